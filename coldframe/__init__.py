@@ -1,0 +1,1 @@
+"""Config-driven vision experiments on TensorFlow and Keras 3."""

@@ -1,0 +1,1 @@
+"""The `coldframe` command, one module per subcommand."""

@@ -1,0 +1,128 @@
+"""The pieces that every group of settings is made of.
+
+    class Head(Config):
+        num_convs: int = setting(4, "Convolutions before the output.", at_least=0)
+
+A Config subclass is a keyword-only dataclass; it needs no decorator.
+"""
+
+import copy
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, ClassVar, dataclass_transform
+
+from coldframe import registry
+from coldframe.errors import did_you_mean
+
+Problem = tuple[str, str]
+"""A dotted key, relative to the config that reports it, and what is wrong with its value."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    """What `setting` knows about a field besides its type and default."""
+
+    help: str = ""
+    at_least: float | None = None
+    above: float | None = None
+    at_most: float | None = None
+    is_path: bool = False
+    replaces: str | None = None
+
+
+def setting(
+    default: Any,
+    help: str,
+    *,
+    at_least: float | None = None,
+    above: float | None = None,
+    at_most: float | None = None,
+    is_path: bool = False,
+    replaces: str | None = None,
+) -> Any:
+    """A field with one line of help. `default` is a value, or a Config or OneOf class.
+
+    Bounds apply to a number, or to each number in a list. In a path, `~` and `${config_dir}`
+    expand. `replaces` names a sibling that is cleared when a later layer sets only this field.
+    """
+    factory = default if isinstance(default, type) else lambda: copy.deepcopy(default)
+    rules = Rules(help, at_least, above, at_most, is_path, replaces)
+    return dataclasses.field(default_factory=factory, metadata={"rules": rules})
+
+
+def rules_of(field: dataclasses.Field[Any]) -> Rules:
+    return field.metadata.get("rules", Rules())
+
+
+@dataclass_transform(kw_only_default=True)
+class Config:
+    """A group of settings."""
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(kw_only=True)(cls)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self.__dataclass_fields__:
+            hint = did_you_mean(name, self.__dataclass_fields__)
+            raise AttributeError(f"{name} is not a setting of {type(self).__name__}.{hint}")
+        super().__setattr__(name, value)
+
+    def problems(self) -> Iterator[Problem]:
+        """Faults that involve several fields. Called once every field has the right type."""
+        yield from ()
+
+    def as_dict(self) -> dict[str, Any]:
+        return {f.name: to_plain(getattr(self, f.name)) for f in dataclasses.fields(self)}
+
+
+class OneOf:
+    """A choice among the variants registered under `family`.
+
+    `Backbone(type="resnet", resnet=ResNet(model_id=18))` in Python is
+    `{type: resnet, resnet: {model_id: 18}}` in YAML. A branch that was not given has its defaults.
+    """
+
+    family: ClassVar[str]
+    default_type: ClassVar[str | None] = None
+
+    def __init__(self, *, type: str | None = None, **branches: Config) -> None:
+        self.type = type or next(iter(branches), self.default_type)
+        vars(self).update(branches)
+
+    def __getattr__(self, name: str) -> Any:
+        family = registry.variants(self.family)
+        if name.startswith("_") or name not in family.names():
+            raise AttributeError(family.unknown(name))
+        return vars(self).setdefault(name, family.get(name).config())
+
+    def get(self) -> Any:
+        """The settings of the chosen branch, or None when `type` is null."""
+        return None if self.type is None else getattr(self, self.type)
+
+    def build(self, *args: Any, **kwargs: Any) -> Any:
+        """Calls the chosen variant's builder with its settings, then these arguments."""
+        variant = registry.variants(self.family).get(str(self.type))
+        return registry.load(variant.build)(self.get(), *args, **kwargs)
+
+    def as_dict(self) -> dict[str, Any]:
+        chosen = {} if self.type is None else {self.type: self.get().as_dict()}
+        return {"type": self.type, **chosen}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OneOf) and self.as_dict() == other.as_dict()
+
+    def __repr__(self) -> str:
+        return f"{self.__class__.__name__}({self.type}={self.get()!r})"
+
+
+def to_plain(value: Any) -> Any:
+    """`value` as the dicts, lists and scalars that YAML and JSON hold."""
+    if isinstance(value, Config | OneOf):
+        return value.as_dict()
+    if isinstance(value, dict):
+        return {key: to_plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_plain(item) for item in value]
+    return value

@@ -1,0 +1,68 @@
+"""What the user sees: results on standard output, notes and progress on standard error."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+log = logging.getLogger("coldframe")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows to show. A None cell reads "n/a", and floats get three decimals."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | int | float | None]]
+
+
+def terminal(*, stderr: bool = False) -> "Console":
+    """A console that prints text as it is: a class named "[bold]" is not markup."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_tables(tables: Iterable[Table]) -> None:
+    from rich import box
+    from rich.table import Table as RichTable
+
+    console = terminal()
+    for table in tables:
+        shown = RichTable(box=box.SIMPLE_HEAD)
+        for index, column in enumerate(table.columns):
+            is_text = all(isinstance(row[index], str) for row in table.rows)
+            shown.add_column(column, justify="left" if is_text else "right", overflow="fold")
+        for row in table.rows:
+            shown.add_row(*map(_cell, row))
+        console.print(table.title, style="bold", soft_wrap=True)
+        console.print(shown)
+
+
+def _cell(value: str | int | float | None) -> str:
+    if value is None:
+        return "n/a"
+    if isinstance(value, str):
+        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in value)
+    return f"{value:.3f}" if isinstance(value, float) else f"{value:,}"
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        import sys
+
+        prefix = "note: " if record.levelno >= logging.WARNING else ""
+        # Looked up each time: a progress bar swaps the stream to keep lines above itself.
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def show_log() -> None:
+    """Sends the `coldframe` logger to standard error, unless it already has a handler."""
+    if not log.handlers:
+        log.addHandler(_Handler())
+        log.setLevel(logging.INFO)
+        log.propagate = False

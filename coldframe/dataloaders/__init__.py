@@ -1,0 +1,1 @@
+"""From record files to batches: the reader, decoders and one parser per task."""

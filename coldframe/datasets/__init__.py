@@ -1,0 +1,1 @@
+"""From annotation files to records, and generated demo data."""

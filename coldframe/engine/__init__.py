@@ -1,0 +1,1 @@
+"""Runs any task: strategies, the training loop, checkpoints and the run directory."""

@@ -1,0 +1,29 @@
+"""Faults that the user can mend. The command line prints them and exits with status 2."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(ValueError):
+    """A fault in the user's config, data or machine. The message says where, what and the fix."""
+
+
+class ConfigError(UserError):
+    """A setting or a registered name is wrong."""
+
+
+class DataError(UserError):
+    """A record, image, annotation file or label map is wrong."""
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice spelt most like `word`, ignoring case, or None when none is close."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to an error, with its leading space, or "" when nothing is close."""
+    match = nearest(word, choices)
+    return f" Did you mean {match}?" if match else ""

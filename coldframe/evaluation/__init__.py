@@ -1,0 +1,1 @@
+"""Scoring, in NumPy. Nothing here imports TensorFlow."""

@@ -1,0 +1,28 @@
+"""What the engine asks of an evaluator."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from coldframe.console import Table
+
+
+@dataclass
+class Scores:
+    """The outcome of an evaluation. `metrics` goes to `metrics.jsonl`; None means undefined."""
+
+    metrics: dict[str, float | None]
+    tables: list[Table] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Evaluator(Protocol):
+    """Scores one pass over the validation data. A new one is built for each pass."""
+
+    def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> None:
+        """Takes one example as the decoder parsed it, uncut, and the task's prediction for it.
+
+        Both hold NumPy values without a batch axis.
+        """
+
+    def result(self) -> Scores: ...

@@ -1,0 +1,140 @@
+"""Files on a local disk or in a bucket. TensorFlow is loaded only for a `scheme://` path."""
+
+import codecs
+import contextlib
+import glob as local_glob
+import os
+from pathlib import Path
+from typing import Any
+
+from coldframe.errors import UserError
+
+PathLike = str | os.PathLike[str]
+
+
+def is_remote(path: PathLike) -> bool:
+    return "://" in os.fspath(path)
+
+
+def _tf() -> Any:
+    import tensorflow as tf
+
+    return tf
+
+
+@contextlib.contextmanager
+def _os_errors(path: PathLike) -> Any:
+    """Gives `tf.io.gfile`, and turns its errors into the OSError that a local file would raise."""
+    try:
+        yield _tf().io.gfile
+    except _tf().errors.NotFoundError as error:
+        raise FileNotFoundError(2, "No such file or directory", os.fspath(path)) from error
+    except _tf().errors.OpError as error:
+        raise OSError(5, error.message, os.fspath(path)) from error
+
+
+def exists(path: PathLike) -> bool:
+    if not is_remote(path):
+        return os.path.exists(path)
+    with _os_errors(path) as gfile:
+        return bool(gfile.exists(path))
+
+
+def is_dir(path: PathLike) -> bool:
+    if not is_remote(path):
+        return os.path.isdir(path)
+    with _os_errors(path) as gfile:
+        return bool(gfile.isdir(path))
+
+
+def size(path: PathLike) -> int:
+    if not is_remote(path):
+        return os.path.getsize(path)
+    with _os_errors(path) as gfile:
+        return int(gfile.stat(path).length)
+
+
+def glob(pattern: str) -> list[str]:
+    """Sorted matches. A folder that exists is taken as written, even if named `data [v2]`."""
+    if is_remote(pattern):
+        try:
+            with _os_errors(pattern) as gfile:
+                return sorted(gfile.glob(pattern))
+        except FileNotFoundError:
+            return []
+    if os.path.exists(pattern):
+        return [pattern]
+    folder, name = os.path.split(pattern)
+    if os.path.isdir(folder):
+        pattern = os.path.join(local_glob.escape(folder), name)
+    return sorted(local_glob.glob(pattern))
+
+
+def read_bytes(path: PathLike, limit: int | None = None) -> bytes:
+    """The file's content, or its first `limit` bytes."""
+    if not is_remote(path):
+        with open(path, "rb") as stream:
+            return stream.read(limit)
+    with _os_errors(path) as gfile, gfile.GFile(path, "rb") as stream:
+        return bytes(stream.read(-1 if limit is None else limit))
+
+
+def read_text(path: PathLike, *, max_bytes: int) -> str:
+    """A user's text file: UTF-8, or UTF-16 with its byte-order mark. Line ends become "\\n"."""
+    try:
+        if size(path) > max_bytes:
+            raise UserError(f"{path}: is larger than the limit of {max_bytes:,} bytes.")
+        content = read_bytes(path)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_atomically(path: PathLike, content: bytes | memoryview | str) -> None:
+    """Replaces `path` whole, or leaves it as it was."""
+    data = content.encode() if isinstance(content, str) else content
+    partial = f"{os.fspath(path)}.partial"
+    make_dirs(os.path.dirname(path) or ".")
+    try:
+        if is_remote(path):
+            with _os_errors(path) as gfile:
+                with gfile.GFile(partial, "wb") as stream:
+                    stream.write(bytes(data))
+                gfile.rename(partial, path, overwrite=True)
+        else:
+            with open(partial, "wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+            os.replace(partial, path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            remove(partial)
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+
+
+def make_dirs(path: PathLike) -> None:
+    if not is_remote(path):
+        return os.makedirs(path, exist_ok=True)
+    with _os_errors(path) as gfile:
+        gfile.makedirs(path)
+
+
+def remove(path: PathLike) -> None:
+    if not is_remote(path):
+        return os.remove(path)
+    with _os_errors(path) as gfile:
+        gfile.remove(path)
+
+
+def cache_dir() -> Path:
+    """Where converted and generated datasets are kept: `$COLDFRAME_CACHE`, or the user's cache."""
+    if chosen := os.environ.get("COLDFRAME_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "coldframe"

@@ -1,0 +1,1 @@
+"""Pure tensor functions. They take tensors and numbers, never configs."""

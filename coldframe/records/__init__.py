@@ -1,0 +1,1 @@
+"""What writers and readers of records agree on: keys, label maps and class tables."""

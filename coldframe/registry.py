@@ -1,0 +1,141 @@
+"""Names and what they stand for. Built-in parts and plugins register through the same calls.
+
+    register_experiment("my_recipe", my_recipe)
+    register_variant("backbone", "my_net", MyNetConfig, "my_package.net:build")
+
+Wherever code is expected, a "module:attribute" string may stand for it. It is imported on first
+use, which keeps TensorFlow out of commands that only read configuration.
+"""
+
+import functools
+import importlib
+import pkgutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from coldframe.errors import ConfigError, did_you_mean
+
+T = TypeVar("T")
+Code = Callable[..., Any] | str
+
+
+class Registry(Generic[T]):
+    """One kind of named thing. `built_in` names a package whose modules register the stock ones."""
+
+    def __init__(self, kind: str, *, built_in: str = "coldframe.configs.recipes") -> None:
+        self.kind = kind
+        self._built_in = built_in
+        self._entries: dict[str, T] = {}
+        self._owners: dict[str, str] = {}
+
+    def add(self, name: str, value: T) -> None:
+        owner = _calling_module()
+        if not owner.startswith("coldframe."):
+            _import_all(self._built_in)  # So that a clash is blamed on the newcomer.
+        if name in self._entries:
+            raise ConfigError(
+                f'The {self.kind} "{name}" is registered by both {self._owners[name]} and '
+                f"{owner}. Rename one of them."
+            )
+        self._entries[name] = value
+        self._owners[name] = owner
+
+    def get(self, name: str) -> T:
+        if name not in self.names():
+            raise ConfigError(self.unknown(name))
+        return self._entries[name]
+
+    def names(self) -> list[str]:
+        _import_all(self._built_in)
+        return sorted(self._entries)
+
+    def unknown(self, name: str) -> str:
+        """The message for a name that is not registered."""
+        names = self.names()
+        hint = did_you_mean(name, names)
+        return f'"{name}" is not a known {self.kind}.{hint} Supported: {", ".join(names)}.'
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One choice in a family such as backbones: its settings, and the code that builds it."""
+
+    config: type
+    build: Code
+
+
+experiments: Registry[Callable[[], Any]] = Registry("experiment")
+tasks: Registry[Code] = Registry("task")
+file_types: Registry[Code] = Registry("file type")
+tfds_decoders: Registry[Code] = Registry("TFDS dataset")
+
+
+@functools.cache
+def variants(family: str) -> Registry[Variant]:
+    return Registry(family)
+
+
+def register_experiment(name: str, recipe: Callable[[], Any]) -> None:
+    """`recipe()` returns a new ExperimentConfig. Its docstring is the line in `coldframe list`."""
+    experiments.add(name, recipe)
+
+
+def register_task(config: type, task: Code) -> None:
+    """Makes `get_task` answer a `config` instance with the Task subclass `task`."""
+    tasks.add(_qualified(config), task)
+
+
+def register_variant(family: str, name: str, config: type, build: Code) -> None:
+    """Adds `type: name` to a one-of setting. `build` receives the `config` instance first."""
+    variants(family).add(name, Variant(config, build))
+
+
+def register_file_type(name: str, dataset_fn: Code) -> None:
+    """Adds `file_type: name`. `dataset_fn(path)` gives a dataset of one file's records."""
+    file_types.add(name, dataset_fn)
+
+
+def register_tfds_decoder(name: str, decoder: Code) -> None:
+    """Adds `tfds_name: name`. `decoder(classes=...)` gives a Decoder of that dataset's features."""
+    tfds_decoders.add(name, decoder)
+
+
+def task_class(config: object) -> Any:
+    """The Task subclass registered for the type of `config`, or for its nearest base."""
+    for base in type(config).__mro__:
+        if _qualified(base) in tasks.names():
+            return load(tasks.get(_qualified(base)))
+    raise ConfigError(f"No task is registered for {type(config).__name__}. Call register_task.")
+
+
+def load(code: Code) -> Callable[..., Any]:
+    """The callable itself, importing it if it was given as "module:attribute"."""
+    if not isinstance(code, str):
+        return code
+    module, _, attribute = code.partition(":")
+    return getattr(importlib.import_module(module), attribute)
+
+
+_imported: set[str] = set()
+
+
+def _import_all(package: str) -> None:
+    if package in _imported:
+        return
+    _imported.add(package)  # First, because the modules look names up while they load.
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")
+
+
+def _qualified(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def _calling_module() -> str:
+    """The module that asked to register, past any `register_*` helper."""
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_code.co_name.startswith("register_"):
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__"))
