@@ -4,13 +4,13 @@ from typing import Literal
 
 from coldframe.configs.base import Config, OneOf, setting
 
-Activation = Literal["relu", "relu6", "swish", "hard_swish", "leaky_relu", "mish", "gelu"]
+Activation = Literal["relu", "relu6", "swish", "hard_swish", "leaky_relu", "mish"]
 
 
 class NormActivation(Config):
     """The batch normalisation and the activation that follow each convolution."""
 
-    activation: Activation = setting("relu", "The activation. MobileNetV2 always uses relu6.")
+    activation: Activation = setting("relu", "The activation, unless a backbone fixes its own.")
     norm_epsilon: float = setting(0.001, "Added to the variance.", above=0)
     norm_momentum: float = setting(
         0.99, "The share of the moving statistics that a step keeps.", at_least=0, at_most=1

@@ -1,0 +1,50 @@
+"""The few layers that networks are put together from."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+
+from coldframe.configs.models import NormActivation
+from coldframe.models.batch_norm import BatchNorm
+
+
+def feature_input(
+    channels: int, name: str, size: tuple[int | None, int | None] = (None, None)
+) -> keras.KerasTensor:
+    """A [B, H, W, channels] input in the compute dtype, so nested models join without casts."""
+    dtype = keras.config.dtype_policy().compute_dtype
+    return keras.Input((*size, channels), dtype=dtype, name=name)
+
+
+def level_inputs(channels: Mapping[str, int]) -> dict[str, keras.KerasTensor]:
+    return {level: feature_input(count, level) for level, count in channels.items()}
+
+
+def channels_of(features: Mapping[str, keras.KerasTensor]) -> dict[str, int]:
+    return {level: feature.shape[-1] for level, feature in features.items()}
+
+
+def conv(
+    filters: int, size: int, name: str, *, separable: bool = False, **options: Any
+) -> keras.Layer:
+    """A convolution, padded "same" unless `options` say otherwise."""
+    options.setdefault("padding", "same")
+    if separable:
+        return keras.layers.SeparableConv2D(filters, size, name=name, **options)
+    options.setdefault("kernel_initializer", keras.initializers.VarianceScaling())
+    return keras.layers.Conv2D(filters, size, name=name, **options)
+
+
+def batch_norm(norm: NormActivation, name: str, *, trainable: bool = True) -> BatchNorm:
+    return BatchNorm(
+        momentum=norm.norm_momentum,
+        epsilon=norm.norm_epsilon,
+        synchronized=norm.use_sync_bn,
+        trainable=trainable,
+        name=name,
+    )
+
+
+def activation(norm: NormActivation, name: str) -> keras.Layer:
+    return keras.layers.Activation(norm.activation, name=name)
