@@ -1,0 +1,168 @@
+"""The twelve COCO figures and AP per class, for boxes held in memory."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import hotcoco
+import numpy as np
+
+from coldframe.console import Table
+from coldframe.evaluation.base import Scores
+
+STANDARD_CAP = 100
+"""How many detections of one class in one image COCO's protocol considers."""
+
+FIGURES = {
+    "AP": "precision, averaged over IoU 0.50 to 0.95",
+    "AP50": "precision at IoU 0.50",
+    "AP75": "precision at IoU 0.75",
+    "APs": "AP of small objects, under 32x32 pixels",
+    "APm": "AP of medium objects",
+    "APl": "AP of large objects, over 96x96 pixels",
+    "ARmax1": "recall with 1 detection per class and image",
+    "ARmax10": "recall with 10",
+    "ARmax100": "recall with 100",
+    "ARs": "recall of small objects",
+    "ARm": "recall of medium objects",
+    "ARl": "recall of large objects",
+}
+
+
+class Objects(NamedTuple):
+    """The ground truth of one image."""
+
+    boxes: np.ndarray
+    """[n, 4] pixel x, y, width, height."""
+    classes: np.ndarray
+    areas: np.ndarray
+    is_crowd: np.ndarray
+
+
+class Detections(NamedTuple):
+    """What was found in one image."""
+
+    boxes: np.ndarray
+    """[k, 4] pixel x, y, width, height."""
+    classes: np.ndarray
+    scores: np.ndarray
+
+
+def score_boxes(
+    images: Sequence[tuple[Objects, Detections]],
+    names: Mapping[int, str],
+    max_detections: int = STANDARD_CAP,
+) -> Scores:
+    """Scores `images`, whose order breaks ties between equal scores. Class ids may be any."""
+    counts = Counter(c for truth, _ in images for c in truth.classes[~truth.is_crowd].tolist())
+    labels = _distinct({id: names.get(id, str(id)) for id in sorted({*names, *counts})})
+    figures: dict[str, float | None] = dict.fromkeys(FIGURES)
+    by_class: dict[int, float | None] = {}
+    if counts:
+        ids = sorted(counts)
+        precision, recall = _curves(images, ids, max_detections)
+        figures = _figures(precision, recall)
+        by_class = {id: _mean(precision[:, :, index, 0, -1]) for index, id in enumerate(ids)}
+    tables = [
+        Table(
+            f"COCO box scores over {plural(len(images), 'image')}",
+            ["Figure", "Score", "Meaning"],
+            [(key, figures[key], meaning) for key, meaning in FIGURES.items()],
+        )
+    ]
+    if by_class:
+        rows = [(labels[id], counts[id], value) for id, value in by_class.items()]
+        tables.append(Table("AP per class", ["Class", "Objects", "AP"], rows))
+    metrics = figures | {f"AP/{label}": by_class.get(id) for id, label in labels.items()}
+    return Scores(metrics, tables, _notes(images, max_detections))
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _curves(
+    images: Sequence[tuple[Objects, Detections]], class_ids: list[int], max_detections: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Precision [IoU, recall, class, size, cap] and recall [IoU, class, size, cap]; -1 if empty."""
+    # Images and classes are renumbered from 1, since the library takes only some ids.
+    numbers = np.arange(1, len(images) + 1)
+    truths, founds = zip(*images, strict=True)
+    truth = Objects(*map(np.concatenate, zip(*truths, strict=True)))
+    found = Detections(*map(np.concatenate, zip(*founds, strict=True)))
+
+    kept = np.isin(truth.classes, class_ids)
+    dataset = hotcoco.COCO.from_arrays(
+        [{"id": number, "width": 1, "height": 1} for number in numbers.tolist()],
+        [{"id": number, "name": str(number)} for number in range(1, len(class_ids) + 1)],
+        np.repeat(numbers, [len(each.classes) for each in truths])[kept],
+        np.searchsorted(class_ids, truth.classes[kept]) + 1,
+        truth.boxes[kept],
+        area=truth.areas[kept],
+        iscrowd=truth.is_crowd[kept],
+    )
+    rows = np.column_stack(
+        [
+            np.repeat(numbers, [len(each.classes) for each in founds]),
+            found.boxes,
+            found.scores,
+            np.searchsorted(class_ids, found.classes) + 1,
+        ]
+    )
+    results = dataset.load_res(rows[np.isin(found.classes, class_ids)])
+    evaluation = hotcoco.COCOeval(dataset, results, "bbox")
+    params = evaluation.params
+    params.max_dets = sorted({1, 10, STANDARD_CAP, max(max_detections, STANDARD_CAP)})
+    evaluation.params = params
+    evaluation.evaluate()
+    evaluation.accumulate()
+    curves = evaluation.eval
+    assert curves is not None
+    return np.asarray(curves["precision"]), np.asarray(curves["recall"])
+
+
+def _figures(precision: np.ndarray, recall: np.ndarray) -> dict[str, float | None]:
+    precision = precision[..., -1]
+    parts = [
+        precision[..., 0],
+        precision[0, ..., 0],
+        precision[5, ..., 0],
+        *(precision[..., size] for size in (1, 2, 3)),
+        *(recall[..., 0, cap] for cap in (0, 1, 2)),
+        *(recall[..., size, -1] for size in (1, 2, 3)),
+    ]
+    return dict(zip(FIGURES, map(_mean, parts), strict=True))
+
+
+def _mean(values: np.ndarray) -> float | None:
+    defined = values[values >= 0]
+    return float(defined.mean()) if defined.size else None
+
+
+def _distinct(names: dict[int, str]) -> dict[int, str]:
+    uses = Counter(names.values())
+    return {id: name if uses[name] == 1 else f"{name} ({id})" for id, name in names.items()}
+
+
+def _notes(images: Sequence[tuple[Objects, Detections]], max_detections: int) -> list[str]:
+    notes = []
+    sizes = [int((~truth.is_crowd).sum()) for truth, _ in images]
+    if not any(sizes):
+        notes.append("The scored images have no labelled objects, so no figure is defined.")
+    elif not any(len(found.scores) for _, found in images):
+        notes.append(
+            "There are no detections at all, so AP is 0. That is usual early in training; "
+            "otherwise train for longer or lower the score threshold."
+        )
+    if crowded := sum(size > max_detections for size in sizes):
+        notes.append(
+            f"More than {max_detections} objects (up to {max(sizes)}) are in "
+            f"{plural(crowded, 'image')}. All count, so the cap of {max_detections} detections "
+            "per image bounds recall."
+        )
+    if max_detections > STANDARD_CAP:
+        notes.append(
+            f"Scores consider up to {max_detections} detections, where COCO's protocol takes "
+            f"{STANDARD_CAP}, so they may exceed those of other tools."
+        )
+    return notes

@@ -1,0 +1,173 @@
+"""Scores a detector over one pass of the validation data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from coldframe.errors import DataError
+from coldframe.evaluation.base import Scores
+from coldframe.evaluation.box_scores import STANDARD_CAP, Detections, Objects, plural, score_boxes
+from coldframe.evaluation.coco_json import Id, id_order, parse_id, read_categories, read_truth
+
+__all__ = ["BoxEvaluator", "read_categories"]
+
+
+class BoxEvaluator:
+    """COCO scores against the examples' own boxes, or against those of `annotation_file`.
+
+    `names` are by source id. `max_detections` is the most that the model returns for an image.
+    """
+
+    def __init__(
+        self,
+        names: Mapping[int, str],
+        annotation_file: str | None = None,
+        max_detections: int = STANDARD_CAP,
+    ) -> None:
+        self._file = _TruthFile(annotation_file, names) if annotation_file else None
+        self._names = self._file.names if self._file else dict(names)
+        self._max_detections = max_detections
+        self._images: list[tuple[Any, Objects, Detections]] = []
+        self._not_finite = 0
+
+    def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> None:
+        """Takes one image. True boxes are normalised yxyx, and predicted ones pixel yxyx."""
+        id, file_name = parse_id(_text(example["source_id"])), _text(example["file_name"])
+        height, width = map(int, prediction["image_size"])
+        found = self._detections(prediction)
+        if self._file is None:
+            truth = _objects(example, height, width)
+        else:
+            image = self._file.claim(id, file_name, (height, width))
+            if image is None:
+                return
+            id, truth, found = image, self._file.truth.objects[image], self._file.relabel(found)
+        self._images.append(((id_order(id), file_name), truth, found))
+
+    def result(self) -> Scores:
+        # Order breaks ties between equal scores, so it must not depend on how images arrived.
+        ordered = sorted(self._images, key=lambda image: image[0])
+        scores = score_boxes([image[1:] for image in ordered], self._names, self._max_detections)
+        if self._not_finite:
+            scores.notes.append(
+                f"Left out {plural(self._not_finite, 'detection')} with NaN or infinite values. "
+                "Training may have diverged: try a lower learning rate."
+            )
+        if self._file:
+            scores.notes += self._file.notes()
+        return scores
+
+    def _detections(self, prediction: Mapping[str, Any]) -> Detections:
+        count = np.asarray(prediction["num_detections"], int).item()
+        boxes = np.asarray(prediction["boxes"], float).reshape(-1, 4)[:count]
+        scores = np.asarray(prediction["scores"], float)[:count]
+        classes = np.asarray(prediction["classes"], int)[:count]
+        finite = np.isfinite(boxes).all(axis=1) & np.isfinite(scores)
+        self._not_finite += int((~finite).sum())
+        return Detections(_xywh(boxes[finite]), classes[finite], scores[finite])
+
+
+class _TruthFile:
+    """Pairs the examples and classes of a run with those of an annotation file."""
+
+    def __init__(self, path: str, names: Mapping[int, str]) -> None:
+        self.truth = read_truth(path)
+        self._seen: dict[Id, str] = {}
+        self._repeats = 0
+        self._resized = 0
+        self._strangers: list[str] = []
+        self._classes: dict[int, int] | None = None
+        self.names = dict(self.truth.names)
+        if _are_named(names) and _are_named(self.names):
+            self._join_by_name(names)
+        elif _are_named(names):
+            self.names |= names
+
+    def _join_by_name(self, names: Mapping[int, str]) -> None:
+        ids = {name: id for id, name in self.names.items()}
+        self._classes = {
+            id: id if self.names.get(id) == name else ids[name]
+            for id, name in names.items()
+            if name in ids
+        }
+        self._strangers = [name for id, name in names.items() if name not in (*ids, str(id))]
+        if not self._classes:
+            raise DataError(
+                f"{self.truth.path}: has none of the model's classes ({_some(names)}); it has "
+                f"{_some(self.names)}. Correct the label map or annotation_file."
+            )
+
+    def claim(self, id: Id, file_name: str, size: tuple[int, int]) -> Id | None:
+        """The file's id for this example, or None when the same picture was already scored."""
+        image = self.truth.find(id, file_name)
+        example = f'the example with source id "{id}" and file name "{file_name}"'
+        if image is None:
+            raise DataError(
+                f"{self.truth.path}: has no image for {example}. Set annotation_file to the file "
+                "of this split, or to null to score against the records."
+            )
+        if image in self._seen:
+            if not file_name or self._seen[image] != file_name:
+                raise DataError(
+                    f'{self.truth.path}: the image "{image}" matches both {example} and an earlier '
+                    "one. Give each record its own id, or set annotation_file to null."
+                )
+            self._repeats += 1
+            return None
+        self._seen[image] = file_name
+        stated = tuple(map(parse_id, self.truth.sizes[image]))
+        self._resized += all(stated) and stated != size
+        return image
+
+    def relabel(self, found: Detections) -> Detections:
+        """The detections under the file's class ids, without those of classes it lacks."""
+        if self._classes is None:
+            return found
+        kept = np.isin(found.classes, list(self._classes))
+        classes = np.array([self._classes[id] for id in found.classes[kept].tolist()], int)
+        return Detections(found.boxes[kept], classes, found.scores[kept])
+
+    def notes(self) -> list[str]:
+        notes = []
+        if len(self._seen) < len(self.truth.objects):
+            notes.append(f"scored {len(self._seen):,} of its {len(self.truth.objects):,} images.")
+        if self._repeats:
+            notes.append(f"left out {plural(self._repeats, 'example')} repeating an earlier one.")
+        if self._resized:
+            notes.append(
+                f"states another size than the records for {plural(self._resized, 'image')}, "
+                "so the boxes there may not line up."
+            )
+        if self._strangers:
+            notes.append(f"lacks these classes, which go unscored: {', '.join(self._strangers)}.")
+        return self.truth.notes + [f"{self.truth.path}: {note}" for note in notes]
+
+
+def _objects(example: Mapping[str, Any], height: int, width: int) -> Objects:
+    normalised = np.asarray(example["groundtruth_boxes"], float).reshape(-1, 4)
+    boxes = _xywh(normalised * [height, width, height, width])
+    areas = np.asarray(example["groundtruth_area"], float)
+    return Objects(
+        boxes,
+        np.array(example["groundtruth_classes"], int),
+        np.where(areas < 0, boxes[:, 2] * boxes[:, 3], areas),
+        np.array(example["groundtruth_is_crowd"], bool),
+    )
+
+
+def _xywh(yxyx: np.ndarray) -> np.ndarray:
+    top, left, bottom, right = yxyx.T
+    return np.column_stack([left, top, right - left, bottom - top])
+
+
+def _text(value: Any) -> str:
+    return np.asarray(value).item().decode(errors="backslashreplace")
+
+
+def _are_named(names: Mapping[int, str]) -> bool:
+    return any(name != str(id) for id, name in names.items())
+
+
+def _some(names: Mapping[int, str]) -> str:
+    return ", ".join([*names.values()][:3]) + (", ..." if len(names) > 3 else "")
