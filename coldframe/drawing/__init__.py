@@ -1,0 +1,1 @@
+"""Pictures of images and what is in them. Needs no TensorFlow."""
