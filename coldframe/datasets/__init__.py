@@ -1,1 +1,22 @@
-"""From annotation files to records, and generated demo data."""
+"""From annotation files to records.
+
+A format's `read` gives a `Dataset` of `Item`s, each of which encodes its own records. Splitting,
+sharding, progress and the cache are the same for every kind of record.
+"""
+
+from coldframe.datasets.conversion import convert
+from coldframe.datasets.dataset import Dataset, Encoded, Item
+from coldframe.datasets.notes import Notes
+from coldframe.datasets.registry import register_dataset_format, register_demo_dataset
+from coldframe.datasets.source import Source
+
+__all__ = [
+    "Dataset",
+    "Encoded",
+    "Item",
+    "Notes",
+    "Source",
+    "convert",
+    "register_dataset_format",
+    "register_demo_dataset",
+]

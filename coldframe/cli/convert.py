@@ -1,0 +1,55 @@
+"""Turn labelled images into records, a label map and a data.yaml to train on."""
+
+import argparse
+import os
+import shlex
+
+from coldframe.console import Table, log, print_tables
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", metavar="SOURCE", help="an annotation file, a dataset folder or demo:NAME"
+    )
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write")
+    parser.add_argument(
+        "--images", metavar="DIR", help="where the images are, if not in or beside SOURCE"
+    )
+    parser.add_argument(
+        "--format", metavar="NAME", help="the format, such as coco, voc or yolo (default: detect)"
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace an earlier conversion in --out"
+    )
+    parser.add_argument(
+        "--skip_bad_images",
+        action="store_true",
+        help="leave out missing and unreadable images, and count them",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from coldframe.datasets import convert
+
+    summary = convert(
+        args.source,
+        args.out,
+        images=args.images,
+        format=args.format,
+        overwrite=args.overwrite,
+        skip_bad_images=args.skip_bad_images,
+    )
+    for note in summary["notes"]:
+        log.warning(note)
+    splits = summary["splits"]
+    counted = list(splits["train"])
+    rows: list[list[str | int]] = [
+        [name, *(counts.get(key, 0) for key in counted)] for name, counts in splits.items()
+    ]
+    title = f"Converted {args.source} ({summary['format']})"
+    print_tables([Table(title, ["split", *counted], rows)])
+    if classes := summary["classes"]:
+        more = ", ..." if len(classes) > 20 else ""
+        print(f"Classes ({len(classes):,}): {', '.join(classes[:20])}{more}")
+    print(f"To train on it, pass --config_file={shlex.quote(os.path.join(args.out, 'data.yaml'))}")
+    return 0

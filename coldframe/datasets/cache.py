@@ -1,0 +1,113 @@
+"""Lets `input_path` name a dataset: it is converted on first use, and again when it changes."""
+
+import hashlib
+import inspect
+import json
+import os
+import shutil
+from pathlib import Path
+
+import filelock
+
+from coldframe import files
+from coldframe.console import log
+from coldframe.datasets import output
+from coldframe.datasets.conversion import read_dataset, write_dataset
+from coldframe.datasets.registry import DEMO_PREFIX, demo_datasets, find_formats
+from coldframe.datasets.source import Source, signature
+from coldframe.datasets.tfrecord import is_record_file
+
+__all__ = ["converted", "is_dataset_source"]
+
+
+def is_dataset_source(input_path: str) -> bool:
+    """True for "demo:NAME", an annotation file, a dataset folder and a converted folder.
+
+    False for records, whether named by file, glob or folder, and for paths in a bucket.
+    """
+    if input_path.startswith(DEMO_PREFIX):
+        return True
+    if files.is_remote(input_path) or not os.path.exists(os.path.expanduser(input_path)):
+        return False
+    if _converted_folder(input_path):
+        return True
+    source = Source(Path(input_path).expanduser())
+    # Records are often kept beside the annotation file that they were made from.
+    top = [source.path] if source.is_file else source.path.iterdir()
+    if any(path.is_file() and is_record_file(path) for path in top):
+        return False
+    return bool(find_formats(source))
+
+
+def converted(input_path: str) -> Path:
+    """The folder that holds the data.yaml of this source. Its notes are logged on every call."""
+    if folder := _converted_folder(input_path):
+        return folder
+    if input_path.startswith(DEMO_PREFIX):
+        name = input_path.removeprefix(DEMO_PREFIX)
+        demo_datasets.get(name)
+    else:
+        input_path = os.path.abspath(os.path.expanduser(input_path))
+        name = Path(input_path).stem
+    # The name goes into globs and comma-separated lists of paths.
+    name = "".join(character if character.isalnum() else "_" for character in name[:40])
+    home = files.cache_dir() / "datasets" / f"{name}-{_hash([input_path, output.FORMAT_VERSION])}"
+    home.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(home / "lock"):
+        folder = _current(home) or _renew(input_path, home)
+    for note in output.read_summary(folder)["notes"]:
+        log.warning(note)
+    return folder
+
+
+def _converted_folder(input_path: str) -> Path | None:
+    path = Path(os.path.abspath(os.path.expanduser(input_path)))
+    folder = path.parent if path.name == output.CONFIG else path
+    return folder if output.is_converted(folder) else None
+
+
+def _current(home: Path) -> Path | None:
+    """The last conversion, if it is whole and nothing that it read has changed."""
+    try:
+        state = json.loads((home / "state.json").read_bytes())
+        folder = home / state["folder"]
+        is_whole = _sizes(folder) == state["sizes"]
+    except (OSError, ValueError):
+        return None
+    if is_whole and all(signature(path) == old for path, old in state["read"].items()):
+        return folder
+    return None
+
+
+def _renew(input_path: str, home: Path) -> Path:
+    log.info(f"Converting {input_path} into {home}")
+    source = Source(Path(input_path))
+    if input_path.startswith(DEMO_PREFIX):
+        generate = demo_datasets.get(input_path.removeprefix(DEMO_PREFIX))
+        code = Path(inspect.getfile(generate))
+        source.has(code)
+        # Named for the code alone, so that a run can resume after a fresh install.
+        version = _hash(code.read_bytes() if code.is_file() else None)
+        format, dataset = input_path, generate()
+    else:
+        format, dataset = read_dataset(source)
+        version = _hash(source.signatures)
+    folder = home / version
+    shutil.rmtree(folder, ignore_errors=True)
+    # The version before this one stays, since a run may still be reading it.
+    earlier = sorted((path for path in home.iterdir() if path.is_dir()), key=os.path.getmtime)
+    for path in earlier:
+        if path.name.startswith(".") or path != earlier[-1]:
+            shutil.rmtree(path, ignore_errors=True)
+    write_dataset(dataset, folder, format, source.notes)
+    state = {"folder": version, "sizes": _sizes(folder), "read": source.signatures}
+    files.write_atomically(home / "state.json", json.dumps(state))
+    return folder
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    return {path.name: path.stat().st_size for path in folder.iterdir()}
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]

@@ -1,0 +1,117 @@
+"""From a source to a folder of records: choose the format, read, split and write."""
+
+import os
+from pathlib import Path
+
+from coldframe import files
+from coldframe.datasets import output
+from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.notes import Notes
+from coldframe.datasets.registry import DEMO_PREFIX, dataset_formats, demo_datasets, find_formats
+from coldframe.datasets.shards import write_shards
+from coldframe.datasets.source import Source
+from coldframe.datasets.splits import arrange
+from coldframe.datasets.tfrecord import is_record_file
+from coldframe.errors import DataError
+
+
+def convert(
+    source: files.PathLike,
+    out: files.PathLike,
+    *,
+    images: files.PathLike | None = None,
+    format: str | None = None,
+    overwrite: bool = False,
+    skip_bad_images: bool = False,
+) -> output.Summary:
+    """Writes records, a label map, data.yaml and summary.json into the folder `out`.
+
+    `source` is an annotation file, a dataset folder or "demo:NAME". The options are those of
+    `coldframe convert`.
+    """
+    folder = _local(out).resolve()
+    output.check_destination(folder, overwrite=overwrite)
+    name = os.fspath(source)
+    if name.startswith(DEMO_PREFIX):
+        if images or format:
+            raise DataError(f"{name}: is generated, so it takes neither --images nor --format.")
+        dataset = demo_datasets.get(name.removeprefix(DEMO_PREFIX))()
+        return write_dataset(dataset, folder, name, Notes(), overwrite=overwrite)
+    if images and not _local(images).is_dir():
+        raise DataError(f"{images}: is not a folder. Give --images the folder of the images.")
+    opened = Source(
+        _local(source), images=_local(images) if images else None, skip_bad_images=skip_bad_images
+    )
+    format, dataset = read_dataset(opened, format)
+    return write_dataset(dataset, folder, format, opened.notes, overwrite=overwrite)
+
+
+def read_dataset(source: Source, format: str | None = None) -> tuple[str, Dataset]:
+    """The name of the format, detected unless it is given, and what it read."""
+    if not source.path.exists():
+        raise DataError(f"{source.path}: does not exist. Give an annotation file or a folder.")
+    if output.is_converted(source.folder):
+        raise DataError(
+            f"{source.path}: is converted already. "
+            f"Train with --config_file={source.folder / output.CONFIG}."
+        )
+    found = {format: dataset_formats.get(format).find(source)} if format else find_formats(source)
+    if not any(found.values()):
+        raise _nothing_found(source, format)
+    chosen, *others = found
+    for other in others:
+        if unread := [path for path in found[other] if path not in found[chosen]]:
+            source.notes.add(
+                f"Read as {chosen}. The source also holds {other} annotations, such as "
+                f"{source.relative(unread[0])}; --format={other} reads those instead."
+            )
+    dataset = dataset_formats.get(chosen).read(source, found[chosen])
+    if not dataset.items:
+        raise DataError(f"{source.path}: lists nothing to convert. Export it again.")
+    return chosen, dataset
+
+
+def write_dataset(
+    dataset: Dataset, out: Path, format: str, notes: Notes, *, overwrite: bool = False
+) -> output.Summary:
+    splits = arrange(dataset.items, notes)
+    with output.staged(out, overwrite=overwrite) as folder:
+        totals = write_shards(splits, folder, notes)
+        for split in ("train", "val"):
+            if split in totals and not totals[split].examples:
+                raise DataError(f"Nothing is left of the {split} split. {' '.join(notes)}")
+        summary = output.Summary(
+            format_version=output.FORMAT_VERSION,
+            format=format,
+            splits={split: dict(total.counts) for split, total in totals.items()},
+            classes=[dataset.classes[id] for id in sorted(dataset.classes)],
+            notes=list(notes),
+        )
+        examples = {split: total.examples for split, total in totals.items()}
+        output.write_descriptions(folder, dataset, examples, summary)
+    return summary
+
+
+def _local(path: files.PathLike) -> Path:
+    if files.is_remote(path):
+        raise DataError(
+            f"{path}: convert reads and writes local files only. Convert on a disk, then copy "
+            "the output folder to the bucket: its data.yaml works from any place."
+        )
+    return Path(os.path.expanduser(path))
+
+
+def _nothing_found(source: Source, format: str | None) -> DataError:
+    if source.path.is_file() and is_record_file(source.path):
+        return DataError(f"{source.path}: holds records already. Give it as input_path instead.")
+    if source.path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
+        return DataError(f"{source.path}: is an archive. Unpack it, and convert the folder.")
+    if format:
+        return DataError(
+            f"{source.path}: holds no {format} annotations. Leave out --format to detect another."
+        )
+    return DataError(
+        f"{source.path}: holds no annotations in a known format "
+        f"({', '.join(dataset_formats.names())}). Name the annotation file itself, and the "
+        "folder of the images with --images."
+    )

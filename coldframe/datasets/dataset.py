@@ -1,0 +1,52 @@
+"""What a format hands to the writer, whatever kind of record it makes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from coldframe.datasets.notes import Notes
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The records of one item."""
+
+    records: Sequence[bytes]
+    counts: Mapping[str, int]
+    """Summed per split into summary.json, as in `{"images": 1, "objects": 3}`."""
+    digests: Mapping[str, bytes] = field(default_factory=dict)
+    """A hash of each image by its name, which finds copies across splits."""
+    examples: int | None = None
+    """How many training examples the records give, if not one each."""
+
+
+class Item(Protocol):
+    """An image, a clip or the like. It stays light: pixels are read only by `encode`."""
+
+    @property
+    def split(self) -> str | None:
+        """One of "train", "val" and "test", or None where the source does not say."""
+
+    @property
+    def group(self) -> str:
+        """A made split never parts items of one group: an image's name, a camera, a clip."""
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether there is anything to score. A split without labels cannot validate."""
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes of its records, from which shards are counted."""
+
+    def encode(self, notes: Notes) -> Encoded:
+        """Called once, on any thread."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    items: Sequence[Item]
+    classes: Mapping[int, str] = field(default_factory=dict)
+    """Names by id. Without any, no label map is written."""
+    task: Mapping[str, Any] = field(default_factory=dict)
+    """Further settings for the `task` section of data.yaml."""

@@ -1,0 +1,1 @@
+"""Generated datasets. Each module here calls `register_demo_dataset`."""

@@ -1,0 +1,95 @@
+"""`demo:shapes`: coloured circles, squares and triangles on textured backgrounds."""
+
+import colorsys
+import hashlib
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from coldframe.datasets.annotations import Box
+from coldframe.datasets.box_dataset import BOX_TASK
+from coldframe.datasets.box_records import box_features
+from coldframe.datasets.dataset import Dataset, Encoded
+from coldframe.datasets.images import StoredImage
+from coldframe.datasets.notes import Notes
+from coldframe.datasets.registry import register_demo_dataset
+from coldframe.datasets.tfrecord import example
+
+CLASS_IDS = {"circle": 1, "square": 2, "triangle": 3}
+TRAIN_IMAGES, VALIDATION_IMAGES = 512, 64
+SIZES = ((128, 128), (128, 112), (112, 128), (144, 112))
+
+
+def generate() -> Dataset:
+    numbers = range(1, TRAIN_IMAGES + VALIDATION_IMAGES + 1)
+    scenes = [_Scene(number, "train" if number <= TRAIN_IMAGES else "val") for number in numbers]
+    return Dataset(scenes, {id: name for name, id in CLASS_IDS.items()}, BOX_TASK)
+
+
+@dataclass(frozen=True)
+class _Scene:
+    number: int
+    split: str
+    is_labelled = True
+    size = 6_000
+
+    @property
+    def group(self) -> str:
+        return f"shapes_{self.number:04d}.jpg"
+
+    def encode(self, notes: Notes) -> Encoded:
+        random = np.random.default_rng(self.number)
+        width, height = SIZES[random.integers(len(SIZES))]
+        picture = _background(random, width, height)
+        boxes = []
+        for x, y, side in _places(random, width, height):
+            name = list(CLASS_IDS)[random.integers(len(CLASS_IDS))]
+            # Colour is drawn apart from the class, so a model has to learn the shape.
+            colour = colorsys.hsv_to_rgb(random.random(), *random.uniform((0.5, 0.85), 1))
+            picture.paste(tuple(int(255 * part) for part in colour), (x, y), _mask(name, side))
+            corners = (x / width, y / height, (x + side) / width, (y + side) / height)
+            boxes.append(Box(name, corners, ""))
+        buffer = io.BytesIO()
+        picture.save(buffer, "jpeg", quality=90)
+        content = buffer.getvalue()
+        image = StoredImage(content, "jpeg", width, height, hashlib.sha256(content).digest())
+        record = example(box_features(image, self.group, str(self.number), boxes, CLASS_IDS))
+        return Encoded([record], {"images": 1, "objects": len(boxes)}, {self.group: image.digest})
+
+
+def _background(random: np.random.Generator, width: int, height: int) -> Image.Image:
+    """Soft dark blotches with a fine grain."""
+    coarse = Image.fromarray(random.integers(30, 110, (6, 6, 3), dtype=np.uint8))
+    blotches = np.asarray(coarse.resize((width, height), Image.Resampling.BICUBIC))
+    grain = random.normal(0, 8, (height, width, 1))
+    return Image.fromarray((blotches + grain).clip(0, 255).astype(np.uint8))
+
+
+def _places(random: np.random.Generator, width: int, height: int) -> list[tuple[int, int, int]]:
+    """The left, top and side of one to four squares that do not overlap."""
+    count = random.integers(1, 5)
+    places: list[tuple[int, int, int]] = []
+    for _ in range(40):
+        side = int(random.integers(20, 61))
+        x, y = int(random.integers(width - side + 1)), int(random.integers(height - side + 1))
+        if all(x + side <= a or a + s <= x or y + side <= b or b + s <= y for a, b, s in places):
+            places.append((x, y, side))
+        if len(places) == count:
+            break
+    return places
+
+
+def _mask(name: str, side: int) -> Image.Image:
+    """Drawn at four times the size, for smooth edges."""
+    mask = Image.new("L", (4 * side, 4 * side), 255 if name == "square" else 0)
+    last = 4 * side - 1
+    if name == "circle":
+        ImageDraw.Draw(mask).ellipse((0, 0, last, last), fill=255)
+    elif name == "triangle":
+        ImageDraw.Draw(mask).polygon([(last / 2, 0), (last, last), (0, last)], fill=255)
+    return mask.reduce(4)
+
+
+register_demo_dataset("shapes", generate)

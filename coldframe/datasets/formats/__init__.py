@@ -1,0 +1,1 @@
+"""Annotation formats. Each module here calls `register_dataset_format`."""

@@ -1,0 +1,149 @@
+"""A user's image files, told apart by content and shown upright.
+
+The one EXIF rule: an image is turned as its orientation tag says, as a photo viewer turns it.
+Records and predictions are both in the pixels of that upright image.
+"""
+
+import contextlib
+import hashlib
+import io
+import struct
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from coldframe import files
+from coldframe.errors import DataError
+
+MAX_PIXELS = 175_000_000
+MAX_BYTES = 2**30
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".gif", ".webp"),
+    *(".tif", ".tiff", ".ppm", ".pgm", ".avif"),
+)
+
+Image.init()
+# Pillow knows more, some of them by running other programs.
+_FORMATS: list[str] = [
+    f for f in ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "PPM", "AVIF") if f in Image.OPEN
+]
+_JPEG = ("JPEG", "MPO")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+# MAX_PIXELS is the limit here. Pillow starts to warn at half of it.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    """An upright image as a record holds it."""
+
+    encoded: bytes
+    format: str
+    """Either "jpeg" or "png"."""
+    width: int
+    height: int
+    digest: bytes
+    """A hash of the user's file."""
+    orientation: int = 1
+    """The EXIF orientation of the user's file, which has been applied."""
+    is_reencoded: bool = False
+
+
+def open_upright(path: files.PathLike) -> Image.Image:
+    """The image as 8-bit RGB, upright. Alpha is dropped, and an animation gives its first frame."""
+    with _opened(_read(path), path) as image:
+        return _upright_rgb(image, path)
+
+
+def stored_image(path: files.PathLike) -> StoredImage:
+    """The image, decoded once as a check. A plain, upright JPEG or PNG keeps its bytes."""
+    content = _read(path)
+    digest = hashlib.sha256(content).digest()
+    with _opened(content, path) as image:
+        orientation = _orientation(image)
+        is_jpeg = image.format in _JPEG
+        if (is_jpeg or image.format == "PNG") and image.mode in ("RGB", "L") and orientation == 1:
+            width, height = image.size
+            image.draft(None, (1, 1))  # A JPEG at an eighth of its size still reads every byte.
+            image.load()
+            return StoredImage(content, "jpeg" if is_jpeg else "png", width, height, digest)
+        format = "jpeg" if is_jpeg or image.format in ("WEBP", "AVIF") else "png"
+        upright = _upright_rgb(image, path)
+        upright.info.clear()
+        buffer = io.BytesIO()
+        upright.save(buffer, format, quality=95, subsampling=0, compress_level=3)
+    return StoredImage(buffer.getvalue(), format, *upright.size, digest, orientation, True)
+
+
+def upright_point(x: float, y: float, orientation: int) -> tuple[float, float]:
+    """Where a point of the unturned image lies in the upright one, both as fractions."""
+    if orientation >= 5:
+        x, y = y, x
+    return 1 - x if orientation in (2, 3, 6, 7) else x, 1 - y if orientation in (3, 4, 7, 8) else y
+
+
+def _read(path: files.PathLike) -> bytes:
+    try:
+        size = files.size(path)
+        if size > MAX_BYTES:
+            raise DataError(f"{path}: is over the limit of {MAX_BYTES:,} bytes. Cut it into tiles.")
+        if size == 0:
+            raise DataError(f"{path}: is empty. Copy the image again.")
+        return files.read_bytes(path)
+    except OSError as error:
+        raise DataError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
+
+
+@contextlib.contextmanager
+def _opened(content: bytes, path: files.PathLike) -> Iterator[Image.Image]:
+    try:
+        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except DataError:
+        raise
+    except Image.DecompressionBombError:
+        raise DataError(
+            f"{path}: has more than the limit of {MAX_PIXELS:,} pixels. Cut it into tiles."
+        ) from None
+    except UnidentifiedImageError:
+        raise DataError(
+            f"{path}: is not an image that can be read. Save it as JPEG or PNG."
+        ) from None
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
+        raise DataError(f"{path}: is a damaged image ({error}). Copy it again.") from error
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, struct.error):  # Viewers show an image with a broken tag as it is.
+        return 1
+    return int(orientation) if orientation in _TURNS else 1
+
+
+def _upright_rgb(image: Image.Image, path: files.PathLike) -> Image.Image:
+    image.load()  # First, because Pillow turns a TIFF as it loads, and removes the tag.
+    turn = _TURNS.get(_orientation(image))
+    if image.mode.startswith(("I", "F")):
+        values = np.asarray(image)
+        if image.mode == "F" or values.min() < 0 or values.max() > 0xFFFF:
+            raise DataError(f"{path}: has 32-bit pixels, whose range is unknown. Save it as 8-bit.")
+        image = Image.fromarray((values >> 8).astype(np.uint8))
+    elif image.mode == "P":
+        image = image.convert("RGBA")
+    image = image.convert("RGB")
+    return image if turn is None else image.transpose(turn)

@@ -1,0 +1,121 @@
+"""The folder that a conversion writes. It appears whole or not at all."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypedDict
+
+import filelock
+import yaml
+
+from coldframe import files
+from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.notes import some_of
+from coldframe.errors import DataError
+from coldframe.records.label_map import format_label_map
+
+FORMAT_VERSION = 1
+CONFIG = "data.yaml"
+LABEL_MAP = "label_map.pbtxt"
+SUMMARY = "summary.json"
+
+_SHARD = re.compile(r"(train|val|test)-\d{5}-of-\d{5}\.tfrecord")
+_DESKTOP_CLUTTER = (".DS_Store", "Thumbs.db")
+
+
+class Summary(TypedDict):
+    """The content of summary.json."""
+
+    format_version: int
+    format: str
+    splits: dict[str, dict[str, int]]
+    classes: list[str]
+    notes: list[str]
+
+
+def read_summary(folder: Path) -> Summary:
+    return json.loads((folder / SUMMARY).read_bytes())
+
+
+def is_converted(folder: Path) -> bool:
+    """Whether a conversion wrote this folder."""
+    try:
+        return (folder / CONFIG).is_file() and {"format_version", "splits"} <= set(
+            read_summary(folder)
+        )
+    except (OSError, ValueError, TypeError, RecursionError):
+        return False
+
+
+def write_descriptions(
+    folder: Path, dataset: Dataset, examples: Mapping[str, int], summary: Summary
+) -> None:
+    """Writes all but the shards. `examples` counts the examples of each split."""
+    task: dict[str, Any] = {}
+    if dataset.classes:
+        files.write_atomically(folder / LABEL_MAP, format_label_map(dataset.classes))
+        task["label_map"] = f"${{config_dir}}/{LABEL_MAP}"
+    task |= dataset.task
+    validation = "val" if "val" in examples else "train"
+    for key, split in (("train_data", "train"), ("validation_data", validation)):
+        shards = f"${{config_dir}}/{split}-*.tfrecord"
+        task[key] = {"input_path": shards, "num_examples": examples[split], **task.get(key, {})}
+    config = yaml.safe_dump({"task": task}, sort_keys=False, allow_unicode=True)
+    files.write_atomically(folder / SUMMARY, json.dumps(summary, indent=2) + "\n")
+    files.write_atomically(folder / CONFIG, config)
+
+
+def check_destination(out: Path, *, overwrite: bool) -> None:
+    """Refuses an `out` whose replacement would lose anything but an earlier conversion."""
+    if not out.exists():
+        return
+    if not out.is_dir():
+        raise DataError(f"{out}: is a file. Give --out the name of a new folder.")
+    if os.path.ismount(out) or out == Path.cwd():
+        raise DataError(f"{out}: is in use, and cannot be replaced. Try --out={out / 'records'}.")
+    names = sorted(name for name in os.listdir(out) if name not in _DESKTOP_CLUTTER)
+    if is_converted(out):
+        foreign = [n for n in names if n not in (CONFIG, LABEL_MAP, SUMMARY)]
+        foreign = [name for name in foreign if not _SHARD.fullmatch(name)]
+    else:
+        foreign = names
+    if foreign:
+        raise DataError(
+            f"{out}: holds files that convert did not write ({some_of(foreign)}), so it is never "
+            "replaced. Give --out a new or empty folder."
+        )
+    if names and not overwrite:
+        raise DataError(f"{out}: holds an earlier conversion. Add --overwrite to replace it.")
+
+
+@contextlib.contextmanager
+def staged(out: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Gives an empty hidden folder, which becomes `out` if the block ends without an error."""
+    work = out.with_name(f".{out.name}.partial")
+    work.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(work / "lock")
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise DataError(f"{out}: another conversion is writing it. Wait for that one.") from None
+    new, old = work / "new", work / "old"
+    try:
+        for left_by_killed_run in (new, old):
+            shutil.rmtree(left_by_killed_run, ignore_errors=True)
+        new.mkdir()
+        yield new
+        check_destination(out, overwrite=overwrite)  # It may have changed in the meantime.
+        if out.exists():
+            out.rename(old)
+        new.rename(out)
+    except OSError as error:
+        if error.filename is None:  # A failed write, as on a full disk, names no file.
+            error.filename = str(out)
+        raise
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+        lock.release()

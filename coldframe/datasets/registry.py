@@ -1,0 +1,53 @@
+"""Formats and demo datasets by name. A module in `formats/` or `demos/` registers its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.source import Source
+from coldframe.registry import Registry
+
+DEMO_PREFIX = "demo:"
+
+
+@dataclass(frozen=True)
+class DatasetFormat:
+    find: Callable[[Source], list[Path]]
+    read: Callable[[Source, list[Path]], Dataset]
+    priority: int
+
+
+dataset_formats: Registry[DatasetFormat] = Registry(
+    "dataset format", built_in="coldframe.datasets.formats"
+)
+demo_datasets: Registry[Callable[[], Dataset]] = Registry(
+    "demo dataset", built_in="coldframe.datasets.demos"
+)
+
+
+def register_dataset_format(
+    name: str,
+    find: Callable[[Source], list[Path]],
+    read: Callable[[Source, list[Path]], Dataset],
+    *,
+    priority: int = 0,
+) -> None:
+    """Adds `coldframe convert --format=name`.
+
+    `find(source)` is quick, and gives the source's files that are in this format, if any.
+    `read(source, those_files)` reads them. Where several formats find files, the highest
+    `priority` wins; the built-in box formats lie between -40 and 0.
+    """
+    dataset_formats.add(name, DatasetFormat(find, read, priority))
+
+
+def register_demo_dataset(name: str, generate: Callable[[], Dataset]) -> None:
+    """Adds the source `demo:name`. `generate()` must give the same data every time."""
+    demo_datasets.add(name, generate)
+
+
+def find_formats(source: Source) -> dict[str, list[Path]]:
+    """The files that each format finds in `source`, the preferred format first."""
+    names = sorted(dataset_formats.names(), key=lambda name: -dataset_formats.get(name).priority)
+    return {name: paths for name in names if (paths := dataset_formats.get(name).find(source))}

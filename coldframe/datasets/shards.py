@@ -1,0 +1,98 @@
+"""Encodes items on every core and writes them, in order, into shards of even length."""
+
+import contextlib
+import itertools
+import math
+import os
+from collections import Counter, deque
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coldframe.datasets import tfrecord
+from coldframe.datasets.dataset import Encoded, Item
+from coldframe.datasets.notes import Notes
+from coldframe.datasets.progress import progress
+
+SHARD_BYTES = 100 * 2**20
+
+_Result = tuple[Encoded, Notes]
+
+
+@dataclass
+class Totals:
+    examples: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+def write_shards(
+    splits: Mapping[str, Sequence[Item]], folder: Path, notes: Notes
+) -> dict[str, Totals]:
+    totals = {split: Totals() for split in splits}
+    first_seen: dict[bytes, tuple[str, str]] = {}
+    with (
+        contextlib.closing(_encode_all(itertools.chain(*splits.values()))) as results,
+        progress("Converting", sum(map(len, splits.values()))) as advance,
+    ):
+        for split, items in splits.items():
+            for name, length in _shards(split, items):
+                with open(folder / name, "wb") as stream:
+                    for encoded, item_notes in itertools.islice(results, length):
+                        stream.writelines(map(tfrecord.framed, encoded.records))
+                        examples = encoded.examples
+                        totals[split].examples += (
+                            len(encoded.records) if examples is None else examples
+                        )
+                        totals[split].counts.update(encoded.counts)
+                        notes.update(item_notes)
+                        _note_copies(encoded, split, first_seen, notes)
+                        advance()
+                    stream.flush()
+                    os.fsync(stream.fileno())
+    return totals
+
+
+def _shards(split: str, items: Sequence[Item]) -> list[tuple[str, int]]:
+    """The name of each shard, and how many items go into it."""
+    count = min(len(items), math.ceil(sum(item.size for item in items) / SHARD_BYTES) or 1)
+    return [
+        (f"{split}-{index:05d}-of-{count:05d}.tfrecord", len(range(index, len(items), count)))
+        for index in range(count)
+    ]
+
+
+def _note_copies(
+    encoded: Encoded, split: str, first_seen: dict[bytes, tuple[str, str]], notes: Notes
+) -> None:
+    for name, digest in encoded.digests.items():
+        first_split, first_name = first_seen.setdefault(digest, (split, name))
+        if first_split != split:
+            notes.count(
+                f"Images in {split} that are byte-identical to one in {first_split}, "
+                "which flatters scores",
+                name if name == first_name else f"{name} = {first_name}",
+            )
+
+
+def _encode_all(items: Iterable[Item]) -> Generator[_Result, None, None]:
+    """Only a few results wait at a time, so memory does not grow with the dataset.
+
+    Reading, hashing and decoding release the GIL. Threads, unlike processes, are safe to start
+    once TensorFlow is running, and none outlives a killed conversion.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    workers = cores or 1
+    waiting: deque[Future[_Result]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for item in items:
+            waiting.append(pool.submit(_encode, item))
+            if len(waiting) >= 4 * workers:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def _encode(item: Item) -> _Result:
+    notes = Notes()
+    return item.encode(notes), notes

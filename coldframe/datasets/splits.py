@@ -1,0 +1,79 @@
+"""Which items train, validate and test."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from coldframe.datasets.dataset import Item
+from coldframe.datasets.notes import Notes
+
+SPLITS = ("train", "val", "test")
+VALIDATION_SHARE = 0.2
+
+_WORDS = {
+    **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "valset", "minival", "eval"), "val"),
+    **dict.fromkeys(("test", "testing", "testset"), "test"),
+}
+
+
+def split_named(path: str | PurePath) -> str | None:
+    """The split that a name such as "instances_val2017" stands for. A path's last such part."""
+    for part in reversed(PurePath(path).parts):
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", part)
+        if named := [_WORDS[word.lower()] for word in words if word.lower() in _WORDS]:
+            return "train" if named[-2:] == ["train", "val"] else named[-1]
+    return None
+
+
+def arrange(items: Sequence[Item], notes: Notes) -> dict[str, list[Item]]:
+    """The source's own splits, completed so that there is "train" and, if possible, "val"."""
+    splits = {name: [item for item in items if item.split == name] for name in SPLITS}
+    placed = {item.group for item in items if item.split}
+    loose = [item for item in items if not item.split and item.group not in placed]
+    if splits["train"]:
+        for item in loose:
+            notes.count("Left out for being in none of the source's splits", item.group)
+    elif loose:
+        splits["train"] = loose
+        if placed:
+            notes.add("The source names no train split, so all that is in no other split trains.")
+    else:
+        name = "val" if splits["val"] else "test"
+        splits["train"], splits[name] = splits[name], []
+        notes.add(f"The source has no train split, so its {name} split is used to train.")
+
+    if not splits["val"] and any(item.is_labelled for item in splits["test"]):
+        splits["val"], splits["test"] = splits["test"], []
+        notes.add("The source has no validation split, so its test split is written as val.")
+    elif not splits["val"]:
+        splits["train"], splits["val"] = _hold_out(splits["train"])
+        notes.add(
+            "The source has no validation split, so a seeded 80/20 split was made."
+            if splits["val"]
+            else "There is too little data to split, so validation will score the training data."
+        )
+    elif not any(item.is_labelled for item in splits["val"]):
+        notes.add("The validation split has no labels, so its scores will mean nothing.")
+    # Sources are often sorted by class or by scene, which a shuffle buffer is too small to undo.
+    splits["train"].sort(key=lambda item: _rank("order", item.group))
+    return {name: members for name, members in splits.items() if members}
+
+
+def _hold_out(items: list[Item]) -> tuple[list[Item], list[Item]]:
+    """Groups are ranked by a hash of their name, so adding data moves few of them across."""
+    sizes = Counter(item.group for item in items)
+    held: set[str] = set()
+    missing = VALIDATION_SHARE * len(items)
+    for group in sorted(sizes, key=lambda group: _rank("split", group))[:-1]:
+        if held and sizes[group] > 2 * missing:
+            continue
+        held.add(group)
+        missing -= sizes[group]
+    return [i for i in items if i.group not in held], [i for i in items if i.group in held]
+
+
+def _rank(seed: str, name: str) -> bytes:
+    return hashlib.sha256(f"{seed}:{name}".encode(errors="replace")).digest()

@@ -1,0 +1,85 @@
+"""Example and SequenceExample records and their framing, without the wait for TensorFlow.
+
+example({keys.HEIGHT: ints([480]), keys.CLASS_NAME: strings(["cat"])})
+"""
+
+import struct
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import google_crc32c
+
+from coldframe.records.protos import message_classes
+
+Feature = Any
+
+# On the wire a map is a list of key and value pairs. As a list, it keeps its order.
+_MESSAGES = message_classes(
+    {
+        "Bytes": {"value": "bytes[]"},
+        "Floats": {"value": "float[]"},
+        "Ints": {"value": "int64[]"},
+        "Feature": {"bytes_list": "Bytes", "float_list": "Floats", "int64_list": "Ints"},
+        "NamedFeature": {"key": "string", "value": "Feature"},
+        "Features": {"feature": "NamedFeature[]"},
+        "Example": {"features": "Features"},
+        "Steps": {"feature": "Feature[]"},
+        "NamedSteps": {"key": "string", "value": "Steps"},
+        "FeatureLists": {"feature_list": "NamedSteps[]"},
+        "SequenceExample": {"context": "Features", "feature_lists": "FeatureLists"},
+    }
+)
+
+
+def ints(values: Iterable[int]) -> Feature:
+    return {"int64_list": {"value": [int(value) for value in values]}}
+
+
+def floats(values: Iterable[float]) -> Feature:
+    return {"float_list": {"value": [float(value) for value in values]}}
+
+
+def strings(values: Iterable[str | bytes]) -> Feature:
+    encoded = [v.encode(errors="replace") if isinstance(v, str) else v for v in values]
+    return {"bytes_list": {"value": encoded}}
+
+
+def example(features: Mapping[str, Feature]) -> bytes:
+    """A serialised tf.train.Example."""
+    return bytes(_MESSAGES["Example"](features=_named(features)).SerializeToString())
+
+
+def sequence_example(
+    context: Mapping[str, Feature], lists: Mapping[str, Iterable[Feature]]
+) -> bytes:
+    """A serialised tf.train.SequenceExample. Each of `lists` holds one feature per step."""
+    steps = [{"key": key, "value": {"feature": list(lists[key])}} for key in lists]
+    message = _MESSAGES["SequenceExample"](
+        context=_named(context), feature_lists={"feature_list": steps}
+    )
+    return bytes(message.SerializeToString())
+
+
+def _named(features: Mapping[str, Feature]) -> dict[str, Any]:
+    return {"feature": [{"key": key, "value": value} for key, value in features.items()]}
+
+
+def framed(record: bytes) -> bytes:
+    """A record as a TFRecord file holds it."""
+    length = struct.pack("<Q", len(record))
+    return b"".join((length, _checksum(length), record, _checksum(record)))
+
+
+def is_record_file(path: Path) -> bool:
+    """By its name or, for a file that is not compressed, by its first bytes."""
+    if any(suffix.lower().startswith((".tfrec", ".record")) for suffix in path.suffixes):
+        return True
+    with open(path, "rb") as stream:
+        start = stream.read(12)
+    return _checksum(start[:8]) == start[8:]
+
+
+def _checksum(content: bytes) -> bytes:
+    crc = google_crc32c.value(content)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
