@@ -1,5 +1,7 @@
 """Labelled boxes drawn on an image."""
 
+import functools
+import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,7 +29,7 @@ def draw_boxes(
     width, height = picture.size
     side = (width * height) ** 0.5
     line = max(1, round(side / (800 if thin else 250)))
-    font = ImageFont.load_default(max(10, round(side / 40)))
+    font = _font(max(9, round(side / 42)))
 
     shapes = []
     rows = np.asarray(boxes, float).reshape(-1, 4)
@@ -60,3 +62,12 @@ def _corners(box: np.ndarray, width: int, height: int) -> tuple[int, int, int, i
     x0, x1 = np.clip([round(left), round(right) - 1], 0, width - 1).tolist()
     y0, y1 = np.clip([round(top), round(bottom) - 1], 0, height - 1).tolist()
     return x0, y0, max(x0, x1), max(y0, y1)
+
+
+@functools.cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's font, since Pillow's own has no accented, Greek or Cyrillic letters."""
+    import matplotlib
+
+    folder = os.path.join(matplotlib.get_data_path(), "fonts", "ttf")
+    return ImageFont.truetype(os.path.join(folder, "DejaVuSans.ttf"), size)
