@@ -1,0 +1,117 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from coldframe.cli.main import main
+
+IMAGE = {"id": 1, "file_name": "a.jpg"}
+CATEGORY = {"id": 3, "name": "cat"}
+OBJECT = {"id": 0, "image_id": 1, "category_id": 3, "bbox": [10, 20, 50, 40]}
+TRUTH = {"images": [IMAGE], "categories": [CATEGORY], "annotations": [OBJECT]}
+FOUND = {"image_id": 1, "category_id": 3, "bbox": [10, 20, 50, 40], "score": 0.9}
+
+
+@pytest.fixture
+def score(tmp_path, capfd):
+    """Runs the command on these contents, giving its status, output and errors."""
+
+    def run(truth, results, *flags):
+        paths = []
+        for name, content in {"truth": truth, "results": results}.items():
+            path = tmp_path / f"{name}.json"
+            if content is not None:
+                path.write_text(content if isinstance(content, str) else json.dumps(content))
+            paths.append(f"--{name}={path}")
+        return main(["score", *paths, *flags]), *capfd.readouterr()
+
+    return run
+
+
+def test_real_detections_score_as_pycocotools_does(shared, score):
+    folder = shared / "coco_results"
+    files = [(folder / name).read_text() for name in ("ground_truth.json", "detections.json")]
+    status, out, _ = score(*files, "--json")
+    expected = {"examples": 100, "AP": 0.503647, "AP50": 0.696973, "AP75": 0.571667}
+    expected |= {"APs": 0.593252, "APm": 0.557991, "APl": 0.489363}
+    expected |= {"ARmax1": 0.386813, "ARmax10": 0.593680, "ARmax100": 0.595353}
+    expected |= {"ARs": 0.654764, "ARm": 0.603130, "ARl": 0.553744}
+    figures = {key: value for key, value in json.loads(out).items() if "/" not in key}
+    assert (status, figures) == (0, pytest.approx(expected, abs=1e-6))
+
+
+def test_tables_name_the_classes_and_show_what_is_undefined(score):
+    _, out, _ = score(TRUTH, [FOUND])
+    rows = [line.split()[:3] for line in out.splitlines()]
+    assert ["cat", "1", "1.000"] in rows
+    assert ["APs", "n/a", "AP"] in rows
+    assert "over 1 image" in out
+
+
+@pytest.mark.parametrize(
+    ("truth", "found"),
+    [
+        (TRUTH, FOUND | {"image_id": "1", "category_id": 3.0}),
+        (TRUTH, {"file_name": "x/a.jpg", "category_id": 3, "bbox": FOUND["bbox"], "score": 1}),
+        (
+            {
+                "images": [{"id": "first"}],
+                "categories": [{"id": "c", "name": "cat"}],
+                "annotations": [OBJECT | {"image_id": "first", "category_id": "c"}],
+            },
+            FOUND | {"image_id": "first", "category_id": "c"},
+        ),
+    ],
+    ids=["mixed spellings", "file name", "text ids"],
+)
+def test_loose_files_are_read_as_meant(score, truth, found):
+    metrics = json.loads(score(truth, [found], "--json")[1])
+    assert [metrics["AP/cat"], metrics["APm"]] == pytest.approx([1, 1])
+    assert metrics["APs"] is None
+
+
+@pytest.mark.parametrize(
+    ("truth", "results", "note"),
+    [
+        (TRUTH, [], "no detections at all"),
+        (TRUTH, [FOUND | {"category_id": 2}], "1 detection of categories that are not in"),
+        (TRUTH | {"annotations": [OBJECT, OBJECT | {"image_id": 9}]}, [], "left out 1 annotation"),
+    ],
+)
+def test_what_is_missing_or_left_out_is_noted(score, logged, truth, results, note):
+    status, out, _ = score(truth, results, "--json")
+    assert (status, json.loads(out)["AP"]) == (0, 0)
+    assert note in " ".join(logged)
+
+
+@pytest.mark.parametrize(
+    ("truth", "results", "message"),
+    [
+        (None, [], "truth.json: cannot be read"),
+        ('{\n"images": [', [], "truth.json:2: is not valid JSON"),
+        ("[" * 100_000, [], "truth.json: is not a COCO file"),
+        ([FOUND], TRUTH, "looks like a results file"),
+        (TRUTH, TRUTH, "results.json: is not a COCO results file"),
+        (TRUTH | {"images": [IMAGE, {"id": "1"}]}, [], "images[1]: the id 1 is taken"),
+        (TRUTH | {"categories": [CATEGORY, {"id": 3, "name": "dog"}]}, [], "categories[1]"),
+        (TRUTH | {"categories": []}, [], "annotations[0]: the category 3 is not in"),
+        (TRUTH | {"annotations": [OBJECT | {"iscrowd": "no"}]}, [], '"iscrowd" is "no"'),
+        (TRUTH, [FOUND, FOUND | {"image_id": 2}], "results[1]: the image 2 is not in"),
+        (TRUTH, [FOUND | {"image_id": [1]}], '"image_id" is [1]'),
+        (TRUTH, [FOUND | {"bbox": [1, 2, 3]}], '"bbox" is [1, 2, 3]'),
+        (TRUTH, [FOUND | {"score": float("nan")}], '"score" is NaN'),
+        (TRUTH, [OBJECT], '"score" is missing'),
+        (TRUTH, [[1, 2]], "results[0]: is [1, 2]"),
+    ],
+    ids=lambda value: value[:40] if isinstance(value, str) else "",
+)
+def test_bad_files_are_refused_with_the_place(score, truth, results, message):
+    status, out, errors = score(truth, results)
+    assert (status, out) == (2, "")
+    assert message in errors
+
+
+def test_listing_the_command_loads_no_numpy():
+    code = "import sys, coldframe.cli.score; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
