@@ -33,6 +33,7 @@ def box_dataset(
         )
     located = _locate(source, images)
     _check_repeats(source, located)
+    _check_borrowing(located)
     _note_unlabelled_files(source, located)
     _detect_fractions(source, images)
     ids = class_ids(categories, {b.name for image in images for b in image.boxes}, source.notes)
@@ -79,6 +80,22 @@ def _check_repeats(source: Source, located: _Located) -> None:
                 "Restore the missing image, or spell its name one way."
             )
         source.notes.count("Images listed twice, and written twice", image.names[0])
+
+
+def _check_borrowing(located: _Located) -> None:
+    """When valid/1.jpg is missing, a search finds train/1.jpg, which is another picture."""
+    owners = {
+        path: image.file
+        for image, path in located
+        if image.split and str(path).startswith(os.path.dirname(image.file) + os.sep)
+    }
+    for image, path in located:
+        owner = owners.get(path, image.file)
+        if owner != image.file and not path.is_relative_to(image.file.parent):
+            raise DataError(
+                f'{image.file}: "{image.names[0]}" leads only to {path}, which belongs to {owner}. '
+                "Restore the missing image, or remove it from the annotations."
+            )
 
 
 def _note_unlabelled_files(source: Source, located: _Located) -> None:

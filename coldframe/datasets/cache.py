@@ -15,7 +15,7 @@ from coldframe.datasets import output
 from coldframe.datasets.conversion import read_dataset, write_dataset
 from coldframe.datasets.registry import DEMO_PREFIX, demo_datasets, find_formats
 from coldframe.datasets.source import Source, signature
-from coldframe.datasets.tfrecord import is_record_file
+from coldframe.datasets.tfrecord import holds_records
 
 __all__ = ["converted", "is_dataset_source"]
 
@@ -33,14 +33,15 @@ def is_dataset_source(input_path: str) -> bool:
         return True
     source = Source(Path(input_path).expanduser())
     # Records are often kept beside the annotation file that they were made from.
-    top = [source.path] if source.is_file else source.path.iterdir()
-    if any(path.is_file() and is_record_file(path) for path in top):
-        return False
-    return bool(find_formats(source))
+    return not holds_records(source.path) and bool(find_formats(source))
 
 
-def converted(input_path: str) -> Path:
-    """The folder that holds the data.yaml of this source. Its notes are logged on every call."""
+def converted(input_path: str, *, hold_out: bool = True) -> Path:
+    """The folder that holds the data.yaml of this source. Its notes are logged on every call.
+
+    Turn `hold_out` off when training and validation name different sources. A source of one
+    split then stays whole, and both sides of its data.yaml name all of it.
+    """
     if folder := _converted_folder(input_path):
         return folder
     if input_path.startswith(DEMO_PREFIX):
@@ -51,10 +52,11 @@ def converted(input_path: str) -> Path:
         name = Path(input_path).stem
     # The name goes into globs and comma-separated lists of paths.
     name = "".join(character if character.isalnum() else "_" for character in name[:40])
-    home = files.cache_dir() / "datasets" / f"{name}-{_hash([input_path, output.FORMAT_VERSION])}"
+    key = _hash([input_path, hold_out, output.FORMAT_VERSION])
+    home = files.cache_dir() / "datasets" / f"{name}-{key}"
     home.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(home / "lock"):
-        folder = _current(home) or _renew(input_path, home)
+        folder = _current(home) or _renew(input_path, home, hold_out)
     for note in output.read_summary(folder)["notes"]:
         log.warning(note)
     return folder
@@ -79,7 +81,7 @@ def _current(home: Path) -> Path | None:
     return None
 
 
-def _renew(input_path: str, home: Path) -> Path:
+def _renew(input_path: str, home: Path, hold_out: bool) -> Path:
     log.info(f"Converting {input_path} into {home}")
     source = Source(Path(input_path))
     if input_path.startswith(DEMO_PREFIX):
@@ -99,7 +101,7 @@ def _renew(input_path: str, home: Path) -> Path:
     for path in earlier:
         if path.name.startswith(".") or path != earlier[-1]:
             shutil.rmtree(path, ignore_errors=True)
-    write_dataset(dataset, folder, format, source.notes)
+    write_dataset(dataset, folder, format, source.notes, hold_out=hold_out)
     state = {"folder": version, "sizes": _sizes(folder), "read": source.signatures}
     files.write_atomically(home / "state.json", json.dumps(state))
     return folder

@@ -11,7 +11,7 @@ from coldframe.datasets.registry import DEMO_PREFIX, dataset_formats, demo_datas
 from coldframe.datasets.shards import write_shards
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import arrange
-from coldframe.datasets.tfrecord import is_record_file
+from coldframe.datasets.tfrecord import holds_records
 from coldframe.errors import DataError
 
 
@@ -72,9 +72,15 @@ def read_dataset(source: Source, format: str | None = None) -> tuple[str, Datase
 
 
 def write_dataset(
-    dataset: Dataset, out: Path, format: str, notes: Notes, *, overwrite: bool = False
+    dataset: Dataset,
+    out: Path,
+    format: str,
+    notes: Notes,
+    *,
+    overwrite: bool = False,
+    hold_out: bool = True,
 ) -> output.Summary:
-    splits = arrange(dataset.items, notes)
+    splits = arrange(dataset.items, notes, hold_out=hold_out)
     with output.staged(out, overwrite=overwrite) as folder:
         totals = write_shards(splits, folder, notes)
         for split in ("train", "val"):
@@ -102,7 +108,7 @@ def _local(path: files.PathLike) -> Path:
 
 
 def _nothing_found(source: Source, format: str | None) -> DataError:
-    if source.path.is_file() and is_record_file(source.path):
+    if holds_records(source.path):
         return DataError(f"{source.path}: holds records already. Give it as input_path instead.")
     if source.path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
         return DataError(f"{source.path}: is an archive. Unpack it, and convert the folder.")

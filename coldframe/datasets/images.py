@@ -74,7 +74,7 @@ def stored_image(path: files.PathLike) -> StoredImage:
     with _opened(content, path) as image:
         orientation = _orientation(image)
         is_jpeg = image.format in _JPEG
-        if (is_jpeg or image.format == "PNG") and image.mode in ("RGB", "L") and orientation == 1:
+        if (is_jpeg or _is_sound_png(content)) and image.mode in ("RGB", "L") and orientation == 1:
             width, height = image.size
             image.draft(None, (1, 1))  # A JPEG at an eighth of its size still reads every byte.
             image.load()
@@ -125,6 +125,15 @@ def _opened(content: bytes, path: files.PathLike) -> Iterator[Image.Image]:
         ) from None
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
         raise DataError(f"{path}: is a damaged image ({error}). Copy it again.") from error
+
+
+def _is_sound_png(content: bytes) -> bool:
+    """Pillow decodes a PNG with a bad checksum or a cut end, but TensorFlow does not."""
+    if not content.endswith(b"IEND\xaeB`\x82"):
+        return False
+    with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+        image.verify()
+        return image.format == "PNG"
 
 
 def _orientation(image: Image.Image) -> int:

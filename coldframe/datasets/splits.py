@@ -28,8 +28,11 @@ def split_named(path: str | PurePath) -> str | None:
     return None
 
 
-def arrange(items: Sequence[Item], notes: Notes) -> dict[str, list[Item]]:
-    """The source's own splits, completed so that there is "train" and, if possible, "val"."""
+def arrange(items: Sequence[Item], notes: Notes, *, hold_out: bool = True) -> dict[str, list[Item]]:
+    """The source's own splits, completed so that there is "train" and, if possible, "val".
+
+    Without `hold_out`, a source of one split stays whole, under the name "train".
+    """
     splits = {name: [item for item in items if item.split == name] for name in SPLITS}
     placed = {item.group for item in items if item.split}
     loose = [item for item in items if not item.split and item.group not in placed]
@@ -43,19 +46,20 @@ def arrange(items: Sequence[Item], notes: Notes) -> dict[str, list[Item]]:
     else:
         name = "val" if splits["val"] else "test"
         splits["train"], splits[name] = splits[name], []
-        notes.add(f"The source has no train split, so its {name} split is used to train.")
+        if hold_out:
+            notes.add(f"The source has no train split, so its {name} split is used to train.")
 
     if not splits["val"] and any(item.is_labelled for item in splits["test"]):
         splits["val"], splits["test"] = splits["test"], []
         notes.add("The source has no validation split, so its test split is written as val.")
-    elif not splits["val"]:
+    elif not splits["val"] and hold_out:
         splits["train"], splits["val"] = _hold_out(splits["train"])
         notes.add(
             "The source has no validation split, so a seeded 80/20 split was made."
             if splits["val"]
             else "There is too little data to split, so validation will score the training data."
         )
-    elif not any(item.is_labelled for item in splits["val"]):
+    elif splits["val"] and not any(item.is_labelled for item in splits["val"]):
         notes.add("The validation split has no labels, so its scores will mean nothing.")
     # Sources are often sorted by class or by scene, which a shuffle buffer is too small to undo.
     splits["train"].sort(key=lambda item: _rank("order", item.group))

@@ -3,6 +3,7 @@
 example({keys.HEIGHT: ints([480]), keys.CLASS_NAME: strings(["cat"])})
 """
 
+import re
 import struct
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -71,9 +72,13 @@ def framed(record: bytes) -> bytes:
     return b"".join((length, _checksum(length), record, _checksum(record)))
 
 
-def is_record_file(path: Path) -> bool:
-    """By its name or, for a file that is not compressed, by its first bytes."""
-    if any(suffix.lower().startswith((".tfrec", ".record")) for suffix in path.suffixes):
+def holds_records(path: Path) -> bool:
+    """Whether this file, or one directly in this folder, is named or begins like a TFRecord."""
+    if path.is_dir():
+        return any(child.is_file() and holds_records(child) for child in path.iterdir())
+    if not path.is_file():
+        return False
+    if re.search(r"\.(tfrec\w*|records?)(-\d+-of-\d+)?(\.gz)?$", path.name, re.IGNORECASE):
         return True
     with open(path, "rb") as stream:
         start = stream.read(12)

@@ -45,8 +45,6 @@ def _name(value: object, where: str) -> str:
     name = str(value).strip()
     if re.search("[\0\ud800-\udfff]", name):
         raise DataError(f"{where}: a class name is not readable text. Save the file as UTF-8.")
-    if len(name) > 1 and name[0] in CURLY_QUOTES and name[-1] in CURLY_QUOTES:
-        raise curly_quotes(where)
     return name
 
 

@@ -15,7 +15,7 @@ from coldframe import files
 from coldframe.errors import DataError
 from coldframe.records import label_protos, label_tables
 from coldframe.records.documents import parse_json, parse_yaml, read_text
-from coldframe.records.label_entries import Entry, distinct
+from coldframe.records.label_entries import CURLY_QUOTES, Entry, curly_quotes, distinct
 
 __all__ = ["format_label_map", "read_label_aliases", "read_label_map"]
 
@@ -81,11 +81,19 @@ def _text_entries(path: str) -> list[Entry]:
     if _CONTROL_BYTE.search(text.encode()):
         raise DataError(f"{path}: is neither text nor a whole binary label map. Check the path.")
     if suffix in (".yaml", ".yml"):
-        return label_tables.document_entries(parse_yaml(text, path) or [], path)
+        return _not_curly(label_tables.document_entries(parse_yaml(text, path) or [], path))
     if suffix == ".json" or re.match(r'\s*[\[{]\s*["{]', text):
         return label_tables.document_entries(parse_json(text, path), path)
     if suffix in (".pbtxt", ".prototxt", ".textproto") or re.search(
         r"^[ \t]*item[\s:]*+[{<\[]", text, re.MULTILINE
     ):
         return list(label_protos.text_entries(text, path))
-    return label_tables.line_entries(text, path, is_table=suffix in (".csv", ".tsv"))
+    return _not_curly(label_tables.line_entries(text, path, is_table=suffix in (".csv", ".tsv")))
+
+
+def _not_curly(entries: list[Entry]) -> list[Entry]:
+    """Where names need no quotes, curly ones would pass as part of the name."""
+    for entry in entries:
+        if entry.name[0] in CURLY_QUOTES and entry.name[-1] in CURLY_QUOTES:
+            raise curly_quotes(entry.where)
+    return entries

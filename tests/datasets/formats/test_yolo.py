@@ -1,0 +1,128 @@
+import pytest
+
+from coldframe.errors import DataError
+from tests.datasets.samples import LABELS, picture, pictures, write, write_yolo, yolo
+
+NAMES = ["cat", "dog"]
+SPLITS = {"train": "a.jpg", "val": "b.jpg"}
+
+
+def write_splits(data, images, labels):
+    for split, name in SPLITS.items():
+        picture(data / images.format(split) / name)
+        write(data / labels.format(split) / f"{name[0]}.txt", yolo(LABELS[name], NAMES))
+
+
+@pytest.mark.parametrize(
+    ("images", "labels", "config"),
+    [
+        ("images/{}", "labels/{}", "path: ../datasets/pets\ntrain: images/train\nval: images/val"),
+        (
+            "{}/images",
+            "{}/labels",
+            "train: ../train/images\nval: ../val/images\ntest: ../test/images",
+        ),
+        ("{}/images", "{}/labels", "train: C:\\old\\train\\images\nval: [/old/val/images]\ntest:"),
+        ("{}", "{}", "train: train\nval: val\nnc: 2"),
+        ("images/{}", "annotations/{}", "train: images/train\nval: images/val"),
+        ("images/{}", "labels/{}", "nc: 2"),
+    ],
+)
+def test_ultralytics_layouts_are_read_wherever_they_were_written(
+    data, result, images, labels, config
+):
+    write_splits(data, images, labels)
+    write(data / "data.yaml", f"{config}\nnames:\n  1: dog\n  0: cat\n")
+    converted = result()
+    assert {split: converted.labels[name] for split, [name] in converted.splits.items()} == {
+        split: LABELS[name] for split, name in SPLITS.items()
+    }
+    assert converted.ids == {"cat": 0, "dog": 1}
+
+
+def test_a_config_may_lie_apart_from_its_data(data, result):
+    write_splits(data, "images/{}", "labels/{}")
+    text = "path: ../data\ntrain: images/train\nval: images/val\nnames: [cat, dog]"
+    assert (
+        result(write(data.parent / "cfg" / "pets.yaml", text)).labels["val/b.jpg"]
+        == LABELS["b.jpg"]
+    )
+
+
+def test_darknet_lists_give_the_splits(data, result):
+    write_splits(data, "obj", "obj")
+    write(
+        data / "obj.data",
+        "classes = 2\ntrain = data/t.txt\nvalid=data/v.txt\nnames = data/obj.names",
+    )
+    write(data / "obj.names", "cat\ndog\n")
+    write(data / "t.txt", "data/obj/a.jpg\n")
+    write(data / "v.txt", "data\\obj\\b.jpg\r\n")
+    converted = result(data / "obj.data")
+    assert (converted.labels, converted.splits) == (LABELS, {"train": ["a.jpg"], "val": ["b.jpg"]})
+
+
+def test_images_may_lie_elsewhere(data, tmp_path, result):
+    pictures(tmp_path / "elsewhere")
+    write_yolo(data)
+    assert result(images=tmp_path / "elsewhere").labels == LABELS
+
+
+def test_a_polygon_among_boxes_gives_its_enclosing_box(data, result):
+    picture(data / "a.jpg")
+    write(data / "a.txt", "0\t0.3\t0.3\t0.4\t0.4  \n\n1.0 0.25 0.5 0,5 0.25 0.75 0.75\r\n")
+    converted = result()
+    assert converted.labels["a.jpg"] == [("0", 8, 4, 40, 20), ("1", 20, 10, 60, 30)]
+    assert "enclosing box: 1 (a.txt:3)" in converted.notes
+    assert "named by their number" in converted.notes
+
+
+def test_empty_missing_and_stray_label_files_are_counted(data, result):
+    pictures(data, ["a.jpg", "b.jpg", "c.jpg"])
+    write_yolo(data, LABELS | {"b.jpg": [], "z.jpg": LABELS["b.jpg"]})
+    write(data / "predictions" / "c.txt", "0 0.5 0.5 0.5 0.5")
+    converted = result()
+    assert converted.labels == {"a.jpg": LABELS["a.jpg"], "b.jpg": [], "c.jpg": []}
+    assert "kept as negatives: 2" in converted.notes
+    assert "without a label file: 1 (c.jpg)" in converted.notes
+    assert "having no image: 2 (predictions/c.txt, z.txt)" in converted.notes
+
+
+def test_keypoints_are_not_taken_for_a_polygon(data, result):
+    picture(data / "a.jpg")
+    write(data / "a.txt", "0 0.3 0.3 0.4 0.4 0.9 0.9 2 0.8 0.8 2")
+    write(data / "data.yaml", "train: .\nkpt_shape: [2, 3]\nnames: [cat]")
+    converted = result()
+    assert converted.labels["a.jpg"] == [("cat", 8, 4, 40, 20)]
+    assert "Keypoints left out: 1" in converted.notes
+
+
+LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("b.txt", "\n2 0.5 0.5 0.1 0.1", "b.txt:2: class 2 has no name"),
+        ("b.txt", "cat 0.5 0.5 0.1 0.1", 'b.txt:1: the class is "cat"'),
+        ("b.txt", "0 0.9 0.5 0.5 0.1 0.1", "b.txt:1: has 6 values"),
+        ("b.txt", "0 40 20 10 10", "b.txt:1: a box reaches 45, but this format holds fractions"),
+        ("b.txt", "0 nan 0.5 0.1 0.1", 'b.txt:1: a coordinate is "nan"'),
+        ("data.yaml", "train: .\nnc: 3\nnames: [cat, dog]", "3 classes, but names 2"),
+        ("data.yaml", "train: nowhere\nnames: [cat, dog]", '"nowhere", which does not exist'),
+        ("data.yaml", LAUGHS + "names: *a60", "expands to more than the limit"),
+    ],
+)
+def test_faults_are_refused_with_their_place(data, result, name, content, message):
+    pictures(data)
+    write_yolo(data)
+    write(data / name, content)
+    with pytest.raises(DataError, match=message):
+        result()
+
+
+def test_one_label_file_for_two_images_is_refused(data, result):
+    pictures(data, ["a.jpg", "a.png", "b.jpg"])
+    write_yolo(data)
+    with pytest.raises(DataError, match=r"a\.txt: could label"):
+        result()
