@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+import sys
 
 from coldframe.console import Table, log, print_tables
 
@@ -50,6 +51,8 @@ def run(args: argparse.Namespace) -> int:
     print_tables([Table(title, ["split", *counted], rows)])
     if classes := summary["classes"]:
         more = ", ..." if len(classes) > 20 else ""
-        print(f"Classes ({len(classes):,}): {', '.join(classes[:20])}{more}")
+        line = f"Classes ({len(classes):,}): {', '.join(classes[:20])}{more}"
+        encoding = sys.stdout.encoding or "utf-8"
+        print(line.encode(encoding, "backslashreplace").decode(encoding))
     print(f"To train on it, pass --config_file={shlex.quote(os.path.join(args.out, 'data.yaml'))}")
     return 0

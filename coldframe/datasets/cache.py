@@ -86,24 +86,35 @@ def _renew(input_path: str, home: Path, hold_out: bool) -> Path:
     source = Source(Path(input_path))
     if input_path.startswith(DEMO_PREFIX):
         generate = demo_datasets.get(input_path.removeprefix(DEMO_PREFIX))
-        code = Path(inspect.getfile(generate))
-        source.has(code)
-        # Named for the code alone, so that a run can resume after a fresh install.
-        version = _hash(code.read_bytes() if code.is_file() else None)
+        source.has(Path(inspect.getfile(generate)))
         format, dataset = input_path, generate()
     else:
         format, dataset = read_dataset(source)
-        version = _hash(source.signatures)
-    folder = home / version
-    shutil.rmtree(folder, ignore_errors=True)
-    # The version before this one stays, since a run may still be reading it.
-    earlier = sorted((path for path in home.iterdir() if path.is_dir()), key=os.path.getmtime)
-    for path in earlier:
-        if path.name.startswith(".") or path != earlier[-1]:
-            shutil.rmtree(path, ignore_errors=True)
-    write_dataset(dataset, folder, format, source.notes, hold_out=hold_out)
-    state = {"folder": version, "sizes": _sizes(folder), "read": source.signatures}
+    new = home / "new"
+    shutil.rmtree(new, ignore_errors=True)
+    write_dataset(dataset, new, format, source.notes, hold_out=hold_out)
+    folder = _keep(new)
+    state = {"folder": folder.name, "sizes": _sizes(folder), "read": source.signatures}
     files.write_atomically(home / "state.json", json.dumps(state))
+    return folder
+
+
+def _keep(new: Path) -> Path:
+    """Names a conversion for its content, so that a run can resume on a fresh copy of its data."""
+    digests = []
+    for path in sorted(new.iterdir()):
+        if path.name != output.SUMMARY:
+            with open(path, "rb") as stream:
+                digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    folder = new.with_name(_hash(digests))
+    folder.mkdir(exist_ok=True)
+    for path in list(new.iterdir()):
+        path.replace(folder / path.name)
+    new.rmdir()
+    # The version before this one stays, since a run may still be reading it.
+    others = [path for path in folder.parent.iterdir() if path.is_dir() and path != folder]
+    for path in sorted(others, key=os.path.getmtime)[:-1]:
+        shutil.rmtree(path, ignore_errors=True)
     return folder
 
 

@@ -1,5 +1,6 @@
 """Gives each class of a dataset one id. Classes are joined by name."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -17,7 +18,8 @@ def class_ids(
 
     spellings = defaultdict(list)
     for name in names:
-        spellings["".join(filter(str.isalnum, name.casefold())) or name].append(f'"{name}"')
+        letters = filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())
+        spellings["".join(letters) or name].append(f'"{name}"')
     for alike in spellings.values():
         if len(alike) > 1:
             notes.count("Classes kept apart, though spelt almost alike", " and ".join(alike))

@@ -108,6 +108,8 @@ def _local(path: files.PathLike) -> Path:
 
 
 def _nothing_found(source: Source, format: str | None) -> DataError:
+    if source.is_file and source.path.stat().st_size == 0:
+        return DataError(f"{source.path}: is empty. Export it again.")
     if holds_records(source.path):
         return DataError(f"{source.path}: holds records already. Give it as input_path instead.")
     if source.path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from coldframe import files
 from coldframe.datasets.notes import Notes
 from coldframe.datasets.output import is_converted
 from coldframe.errors import DataError
@@ -111,4 +112,5 @@ def _walk(folder: str, parents: set[str]) -> Iterator[str]:
 
 
 def _is_ours(folder: Path) -> bool:
-    return is_converted(folder) or os.path.exists(folder / "params.yaml")
+    is_run = os.path.exists(folder / "params.yaml")
+    return is_run or is_converted(folder) or folder == files.cache_dir()

@@ -11,7 +11,7 @@ from coldframe import files
 from coldframe.errors import DataError, UserError
 
 MAX_DEPTH = 100
-MAX_YAML_BYTES = 2 * 2**20
+MAX_YAML_BYTES = 2**20
 MAX_YAML_VALUES = 200_000
 
 

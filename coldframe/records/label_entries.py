@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import NamedTuple
 
 from coldframe.errors import DataError
@@ -19,9 +20,12 @@ class Entry(NamedTuple):
 
 
 def whole_number(value: object) -> int | None:
-    """The integer that `7`, `"7"` and `"7.0"` all stand for, or None."""
-    match = re.fullmatch(r"\s*([+-]?\d{1,30})(\.0*)?\s*", str(value))
-    return int(match[1]) if match else None
+    """The integer that `7`, `"7"`, `"7.0"` and NumPy's `"7.00e+00"` all stand for, or None."""
+    text = str(value).strip()
+    if not re.fullmatch(r"[+-]?\d{1,30}(\.\d{0,30})?([eE]\+\d\d?)?", text):
+        return None
+    number = Decimal(text)
+    return int(number) if number == int(number) else None
 
 
 def entry(id: object, name: object, where: str, display_name: object = None) -> Entry:

@@ -10,6 +10,8 @@ from coldframe.errors import DataError
 from coldframe.records.documents import Scalar, shown
 from coldframe.records.label_entries import Entry, entry, whole_number
 
+MAX_LINES = 200_000
+
 _ID_HEADERS = ("id", "classid", "labelid", "categoryid", "index", "idx", "label", "class")
 _NAME_HEADERS = ("name", "classname", "labelname", "categoryname", "label", "class", "category")
 _WRAPPERS = ("names", "classes", "labels", "categories", "id2label", "label_map", "item")
@@ -20,6 +22,8 @@ _Row = tuple[str, list[str]]
 
 def line_entries(text: str, path: str, *, is_table: bool) -> list[Entry]:
     """Rows of id and name, or else one name a line. `is_table` forbids names with separators."""
+    if text.count("\n") > MAX_LINES:
+        raise DataError(f"{path}: has more than the limit of {MAX_LINES:,} lines for a label map.")
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1)]
     lines = [(n, line) for n, line in lines if line and not re.match(r"#(\s|$)", line)]
     tables = [_rows(text, path, delimiter) for delimiter in ",;\t|"]
@@ -36,6 +40,8 @@ def line_entries(text: str, path: str, *, is_table: bool) -> list[Entry]:
     for where, cells in rows:
         if len(cells) > 1:
             raise DataError(f"{where}: has no whole number for an id. Write rows such as 1,cat.")
+    if rows and all(whole_number(cells[0]) is not None for _, cells in rows[1:] or rows):
+        raise DataError(f"{path}: has ids but no names. Write rows such as 1,cat.")
     if rows and _header(rows[0][1][0]) in _NAME_HEADERS:
         del rows[0]
     return [entry(id, cells[0], where) for id, (where, cells) in enumerate(rows)]

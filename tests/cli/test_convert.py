@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 from coldframe.cli.main import main
-from tests.datasets.samples import pictures, write_csv
+from tests.datasets.samples import LABELS, pictures, write_csv
 
 LIGHT = """
 import sys
@@ -15,13 +15,14 @@ sys.exit(status)
 """
 
 
-def test_convert_reports_what_it_wrote_without_loading_tensorflow(tmp_path):
+def test_convert_reports_what_it_wrote_without_loading_tensorflow(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     pictures(tmp_path / "shots")
-    write_csv(tmp_path / "pets")
+    write_csv(tmp_path / "pets", LABELS | {"b.jpg": [("猫", 1, 2, 30, 40)]})
     arguments = ["convert", tmp_path / "pets", f"--images={tmp_path}/shots", f"--out={tmp_path}/d"]
     done = subprocess.run([sys.executable, "-c", LIGHT, *arguments], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "Classes (2): cat, dog" in done.stdout
+    assert r"Classes (3): cat, dog, \u732b" in done.stdout
     assert f"--config_file={tmp_path}/d/data.yaml" in done.stdout
     assert "note: The source has no validation split" in done.stderr
 

@@ -24,11 +24,12 @@ def test_a_faulty_box_is_mended_or_dropped_and_its_line_is_given(
     assert f"{note}: 1 (labels.csv:3)" in converted.notes
 
 
-def test_names_that_differ_only_in_spelling_are_kept_apart_and_pointed_out(data, result):
+@pytest.mark.parametrize("other", ["Café", "cafe\u0301", "caf é"])
+def test_names_that_differ_only_in_spelling_are_kept_apart_and_pointed_out(data, result, other):
     picture(data / "a.jpg")
-    converted = result(write_csv(data, {"a.jpg": [("Cat", 1, 2, 30, 40), ("cat", 1, 2, 30, 40)]}))
-    assert converted.ids == {"Cat": 1, "cat": 2}
-    assert '"Cat" and "cat"' in converted.notes
+    converted = result(write_csv(data, {"a.jpg": [(other, 1, 2, 30, 40), ("café", 1, 2, 30, 40)]}))
+    assert converted.ids == {other: 1, "café": 2}
+    assert f'"{other}" and "café"' in converted.notes
 
 
 def test_two_files_that_label_one_image_are_refused(data, result):

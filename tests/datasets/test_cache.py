@@ -63,6 +63,12 @@ def test_a_changed_annotation_or_image_is_converted_again(data, labels):
     assert [folder.exists() for folder in folders] == [False, True, True]
 
 
+def test_a_source_saved_again_unchanged_keeps_its_folder(labels):
+    first = converted(str(labels))
+    write(labels, labels.read_bytes() + b"\n")
+    assert converted(str(labels)) == first
+
+
 def test_an_image_added_to_a_folder_that_a_config_names_is_noticed(data):
     pictures(data)
     config = str(write_ultralytics(data))

@@ -107,6 +107,7 @@ def test_names_that_look_like_something_else_are_kept(file, name, content, names
         ("a.csv", "l,cat\n2,dog", ":1: is neither a class nor a header"),
         ("a.csv", "1,cat\n2,dog,3,fox", ":2: holds more than an id and a name"),
         ("a.csv", "1,cat\ntwo,dog", ':2: the id is "two"'),
+        ("a.csv", "id\n1\n2", ": has ids but no names"),
         ("a.names", "a\nb\na", ':3: id 2 is "a"'),
         ("a.yaml", "1: a\n1: b", ':2: the key "1" appears twice'),
         ("a.yaml", "1: a\n2: a", ':2: id 2 is "a"'),
@@ -135,6 +136,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" fo
         ("a.yaml", lambda: "- " * 100_000),
         ("a.yaml", lambda: "&a [*a]"),
         ("a.yaml", lambda: LAUGHS),
+        ("a.csv", lambda: "1,a\n" * 200_001),
         ("a.names", lambda: "a" * (16 * 2**20 + 1)),
     ],
 )

@@ -22,7 +22,7 @@ from coldframe.records.label_entries import whole_number
 
 MAX_LABEL_BYTES = 64 * 2**20
 
-_ROW = re.compile(r"^\s*\d+(\.0*)?([ \t]+[\d.,eE+-]+){4}", re.MULTILINE)
+_ROW = re.compile(r"^[ \t]*+\d[\d.eE+]*([ \t]+[\d.,eE+-]+){4}", re.MULTILINE)
 _FILES_SAMPLED = 200
 _NOT_LABELS = (*NAMES_FILES, *(f"{key}.txt" for key in SPLIT_KEYS))
 

@@ -70,7 +70,7 @@ def test_images_may_lie_elsewhere(data, tmp_path, result):
 
 def test_a_polygon_among_boxes_gives_its_enclosing_box(data, result):
     picture(data / "a.jpg")
-    write(data / "a.txt", "0\t0.3\t0.3\t0.4\t0.4  \n\n1.0 0.25 0.5 0,5 0.25 0.75 0.75\r\n")
+    write(data / "a.txt", "0\t0.3\t0.3\t0.4\t0.4  \n\n1.00e+00 0.25 0.5 0,5 0.25 0.75 0.75\r\n")
     converted = result()
     assert converted.labels["a.jpg"] == [("0", 8, 4, 40, 20), ("1", 20, 10, 60, 30)]
     assert "enclosing box: 1 (a.txt:3)" in converted.notes
