@@ -1,6 +1,7 @@
 """What the user sees: results on standard output, notes and progress on standard error."""
 
 import logging
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -43,18 +44,21 @@ def print_tables(tables: Iterable[Table]) -> None:
         console.print(shown)
 
 
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that a name cannot steer the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
 def _cell(value: str | int | float | None) -> str:
     if value is None:
         return "n/a"
     if isinstance(value, str):
-        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in value)
+        return printable(value)
     return f"{value:.3f}" if isinstance(value, float) else f"{value:,}"
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        import sys
-
         prefix = "note: " if record.levelno >= logging.WARNING else ""
         # Looked up each time: a progress bar swaps the stream to keep lines above itself.
         print(prefix + record.getMessage(), file=sys.stderr, flush=True)

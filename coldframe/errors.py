@@ -27,3 +27,11 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to an error, with its leading space, or "" when nothing is close."""
     match = nearest(word, choices)
     return f" Did you mean {match}?" if match else ""
+
+
+def missing_extra(extra: str, needed_for: str) -> UserError:
+    """The error to raise when an optional dependency does not import."""
+    return UserError(
+        f"{needed_for} needs the `{extra}` extra. In coldframe's folder, run: "
+        f'pip install ".[{extra}]"'
+    )

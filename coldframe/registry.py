@@ -98,7 +98,7 @@ def register_file_type(name: str, dataset_fn: Code) -> None:
 
 
 def register_tfds_decoder(name: str, decoder: Code) -> None:
-    """Adds `tfds_name: name`. `decoder(classes=...)` gives a Decoder of that dataset's features."""
+    """Adds `tfds_name: name`. `decoder(features, classes)` gives a Decoder of that dataset."""
     tfds_decoders.add(name, decoder)
 
 

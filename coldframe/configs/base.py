@@ -58,14 +58,14 @@ def rules_of(field: dataclasses.Field[Any]) -> Rules:
 class Config:
     """A group of settings."""
 
-    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]] = {}
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(kw_only=True)(cls)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self.__dataclass_fields__:
-            hint = did_you_mean(name, self.__dataclass_fields__)
+            hint = did_you_mean(name, fields_of(self))
             raise AttributeError(f"{name} is not a setting of {type(self).__name__}.{hint}")
         super().__setattr__(name, value)
 
@@ -74,7 +74,7 @@ class Config:
         yield from ()
 
     def as_dict(self) -> dict[str, Any]:
-        return {f.name: to_plain(getattr(self, f.name)) for f in dataclasses.fields(self)}
+        return {name: to_plain(getattr(self, name)) for name in fields_of(self)}
 
 
 class OneOf:
@@ -126,3 +126,20 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [to_plain(item) for item in value]
     return value
+
+
+def fields_of(config: Config | type[Config]) -> dict[str, dataclasses.Field[Any]]:
+    return {field.name: field for field in dataclasses.fields(config)}
+
+
+def walk(value: Any, prefix: str = "") -> Iterator[tuple[str, Config]]:
+    """Every group of settings in use within `value`, with its key prefix, such as "task.model."."""
+    if isinstance(value, OneOf):
+        yield from walk(value.get(), f"{prefix}{value.type}.")
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from walk(item, f"{prefix}{index}.")
+    elif isinstance(value, Config):
+        yield prefix, value
+        for name in fields_of(value):
+            yield from walk(getattr(value, name), f"{prefix}{name}.")

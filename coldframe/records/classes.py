@@ -47,3 +47,8 @@ class ClassTable:
         for entry in self:
             ids[entry.output] = entry.id
         return ids
+
+    @property
+    def has_names(self) -> bool:
+        """False when every class is only called by its id."""
+        return any(entry.name != str(entry.id) for entry in self)

@@ -17,3 +17,19 @@ CLASS_NAME = "image/object/class/text"
 AREA = "image/object/area"
 IS_CROWD = "image/object/is_crowd"
 DIFFICULT = "image/object/difficult"
+
+# Keypoint records.
+IMAGE_ID = "image/id"
+BOX_COUNT = "image/object/bbox/count"
+PART_X = "image/object/parts/x"
+PART_Y = "image/object/parts/y"
+PART_VISIBILITY = "image/object/parts/v"
+
+# Sequence records: the context, then the lists with one entry per frame.
+BANK = "image/context_features"
+BANK_FEATURE_LENGTH = "image/context_feature_length"
+BANK_IMAGE_IDS = "image/context_features_image_id_list"
+REGION_BOX = ("region/bbox/ymin", "region/bbox/xmin", "region/bbox/ymax", "region/bbox/xmax")
+REGION_CLASS_NAME = "region/label/string"
+REGION_CONFIDENCE = "region/label/confidence"
+REGION_IS_ANNOTATED = "region/is_annotated"

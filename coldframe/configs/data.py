@@ -1,0 +1,84 @@
+"""Settings of an input pipeline: where records are, how to decode them, how to batch them."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from coldframe import registry
+from coldframe.configs.base import Config, OneOf, Problem, setting
+
+
+class SimpleDecoderConfig(Config):
+    regenerate_source_id: bool = setting(False, "Make each id from a hash of the image.")
+
+
+class LabelMapDecoderConfig(SimpleDecoderConfig):
+    label_map: str = setting("", "File of ids and names; default task.label_map.", is_path=True)
+
+
+class DecoderChoice(OneOf):
+    family = "decoder"
+    default_type = "simple_decoder"
+
+
+class ParserConfig(Config):
+    targets: Literal["host", "device"] = setting(
+        "host", "Build training targets in the input pipeline, or in the training step (faster)."
+    )
+
+
+class DataConfig(Config):
+    input_path: str | list[str] = setting(
+        "",
+        "Record files (globs; a list or comma-separated), an annotation file or a dataset folder.",
+        is_path=True,
+        replaces="tfds_name",
+    )
+    tfds_name: str = setting("", "A TFDS dataset, instead of input_path.", replaces="input_path")
+    tfds_split: str = setting("", "The TFDS split, such as train or train[:10%].")
+    tfds_data_dir: str = setting("", "Where TFDS keeps prepared datasets.", is_path=True)
+    file_type: str = setting("tfrecord", "tfrecord, tfrecord_compressed, or a registered type.")
+    decoder: DecoderChoice = setting(DecoderChoice, "How a record becomes an example.")
+    parser: ParserConfig = setting(ParserConfig, "How an example becomes inputs and labels.")
+    is_training: bool = setting(False, "Shuffle, augment and repeat for ever.")
+    global_batch_size: int = setting(8, "Examples per batch, over all replicas.", at_least=1)
+    drop_remainder: bool = setting(
+        True, "No effect: training repeats, so has no remainder, and validation keeps its own."
+    )
+    dtype: Literal["float32", "bfloat16", "float16"] = setting(
+        "bfloat16", "Type of the image with parser.targets: host."
+    )
+    shuffle_buffer_size: int = setting(10000, "Encoded examples held for shuffling.", at_least=1)
+    cycle_length: int | None = setting(None, "Files read in turn; null is 8.", at_least=1)
+    prefetch_buffer_size: int | None = setting(None, "Batches made ahead; null is 2.", at_least=1)
+    seed: int | None = setting(
+        None, "Seed of order and augmentation; null takes runtime.seed in a run.", at_least=0
+    )
+    num_examples: int | None = setting(
+        None, "Examples in one epoch; null counts them when that is needed.", at_least=0
+    )
+    skip_faulty_records: bool = setting(False, "Skip and count faulty records instead of stopping.")
+    tf_data_service_address: str | None = setting(
+        None, "A tf.data service dispatcher that runs the training pipeline."
+    )
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.input_path or self.tfds_name)
+
+    def problems(self) -> Iterator[Problem]:
+        if self.file_type not in registry.file_types.names():
+            yield "file_type", f"cannot be used: {registry.file_types.unknown(self.file_type)}"
+        if not self.tfds_name:
+            return
+        if self.input_path:
+            yield "tfds_name", "and input_path are both set. Keep one."
+        if self.tfds_family not in registry.tfds_decoders.names():
+            yield "tfds_name", f"cannot be used: {registry.tfds_decoders.unknown(self.tfds_name)}"
+        if not self.tfds_split:
+            yield "tfds_split", "must be set with tfds_name, for example to train."
+
+    @property
+    def tfds_family(self) -> str:
+        """`tfds_name` without a version number, as its decoder is registered."""
+        name, _, version = self.tfds_name.rpartition(":")
+        return name if name and version[:1].isdigit() else self.tfds_name

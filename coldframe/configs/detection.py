@@ -1,0 +1,28 @@
+"""Settings that every model on images, and every detector, shares."""
+
+from collections.abc import Iterator
+
+from coldframe.configs.base import Problem, setting
+from coldframe.configs.experiment import ModelConfig, TaskConfig
+from coldframe.configs.models import Backbone, NormActivation
+
+
+class ImageModelConfig(ModelConfig):
+    input_size: list[int] = setting(
+        [640, 640, 3], "Height, width and 3 channels.", at_least=1, at_most=8192
+    )
+    backbone: Backbone = setting(Backbone, "The feature extractor.")
+    norm_activation: NormActivation = setting(NormActivation, "Batch norm and activation.")
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.input_size[0], self.input_size[1]
+
+    def problems(self) -> Iterator[Problem]:
+        if len(self.input_size) < 2 or self.input_size[2:] not in ([], [3]):
+            yield "input_size", f"must be [height, width, 3], not {self.input_size}."
+
+
+class DetectionTaskConfig(TaskConfig):
+    model: ImageModelConfig = setting(ImageModelConfig, "The network.")
+    max_num_eval_detections: int = setting(100, "Most detections scored per image.", at_least=1)

@@ -1,0 +1,132 @@
+"""The top of every config: where to run, what to learn, and for how long."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from coldframe.configs.base import Config, Problem, setting
+from coldframe.configs.data import DataConfig
+from coldframe.configs.optimization import OptimizationConfig
+from coldframe.errors import did_you_mean
+
+MODULES = ("all", "backbone", "decoder", "head")
+
+
+class RuntimeConfig(Config):
+    distribution_strategy: Literal[
+        "auto", "one_device", "mirrored", "multi_worker_mirrored", "tpu"
+    ] = setting("auto", "auto follows --tpu, then TF_CONFIG, then the GPUs present.")
+    num_gpus: int = setting(0, "GPUs to use on each machine; 0 takes all there are.", at_least=0)
+    num_cpu_devices: int = setting(
+        1, "Split the CPU into this many replicas, to try `mirrored` without GPUs.", at_least=1
+    )
+    tpu: str | None = setting(None, "Name or address of the TPU, or `local`.")
+    mixed_precision_dtype: Literal["auto", "float32", "bfloat16", "float16"] | None = setting(
+        "float32", "Type of activations; auto is bfloat16 where the hardware has it."
+    )
+    loss_scale: float | Literal["dynamic"] | None = setting(
+        None, "Scale of the loss; null is dynamic for float16 and none otherwise.", above=0
+    )
+    enable_xla: bool = setting(False, "Compile the forward and backward pass with XLA.")
+    run_eagerly: bool = setting(False, "Run the training step op by op, for a debugger.")
+    seed: int = setting(
+        0, "Fixes initialisation, order and augmentation.", at_least=0, at_most=2**31 - 1
+    )
+    deterministic: bool = setting(False, "Use only operations that repeat bit for bit.")
+
+
+class ClassConfig(Config):
+    id: int = setting(0, "The id in the data.", at_least=0)
+    name: str = setting("", "The name in results.")
+    output: int = setting(0, "The index of the model's output.", at_least=0)
+
+
+class ModelConfig(Config):
+    num_classes: int | None = setting(
+        None, "null takes the classes from the data; a number uses stored ids as indices.", above=0
+    )
+
+
+class TaskConfig(Config):
+    model: ModelConfig = setting(ModelConfig, "The network.")
+    train_data: DataConfig = setting(DataConfig(is_training=True), "What to learn from.")
+    validation_data: DataConfig = setting(DataConfig, "What to score on.")
+    label_map: str | None = setting(None, "File of class ids and names.", is_path=True)
+    classes: list[ClassConfig] | None = setting(
+        None, "The class table. Derived from the label map or the data, and saved with the run."
+    )
+    annotation_file: str | None = setting(
+        None, "COCO JSON to score against; null scores against the records.", is_path=True
+    )
+    init_checkpoint: str | None = setting(
+        None, "Initial weights: imagenet, a hub name, a run directory or a file.", is_path=True
+    )
+    init_checkpoint_modules: str | list[str] | None = setting(
+        "all", "Parts to initialise: all, or some of backbone, decoder and head."
+    )
+    freeze_backbone: bool = setting(False, "Keep the backbone's weights and statistics fixed.")
+
+    @property
+    def init_modules(self) -> list[str]:
+        modules = self.init_checkpoint_modules or "all"
+        return [m.strip() for m in modules.split(",")] if isinstance(modules, str) else modules
+
+    def problems(self) -> Iterator[Problem]:
+        for module in set(self.init_modules) - set(MODULES):
+            hint = did_you_mean(module, MODULES)
+            yield "init_checkpoint_modules", f'has "{module}", not one of {MODULES}.{hint}'
+        for entry in self.classes or []:
+            if entry.output >= (self.model.num_classes or len(self.classes or [])):
+                yield "classes", f"has output {entry.output}, beyond model.num_classes."
+
+
+class TrainerConfig(Config):
+    train_steps: int | None = setting(
+        1000, "Length of the run in updates.", at_least=1, replaces="train_epochs"
+    )
+    train_epochs: float | None = setting(
+        None, "Length of the run in passes over the data.", above=0, replaces="train_steps"
+    )
+    optimizer_config: OptimizationConfig = setting(OptimizationConfig, "How weights are updated.")
+    gradient_accumulation_steps: int = setting(1, "Batches that make one update.", at_least=1)
+    steps_per_loop: int = setting(100, "Most steps in one call to the device.", at_least=1)
+    summary_interval: int = setting(100, "Steps between lines of training metrics.", at_least=1)
+    checkpoint_interval: int = setting(1000, "Steps between checkpoints.", at_least=1)
+    max_to_keep: int = setting(5, "Checkpoints kept, besides the best.", at_least=1)
+    validation_interval: int = setting(1000, "Steps between evaluations.", at_least=1)
+    validation_steps: int = setting(-1, "Most batches per evaluation; -1 is all.", at_least=-1)
+    best_checkpoint_eval_metric: str = setting(
+        "", "Metric that picks the best checkpoint; empty takes the task's main metric."
+    )
+    best_checkpoint_metric_comp: Literal["higher", "lower"] = setting(
+        "higher", "Which way best_checkpoint_eval_metric is better."
+    )
+    early_stopping_patience: int | None = setting(
+        None, "Stop after this many evaluations without a better score.", at_least=1
+    )
+    continuous_eval_timeout: float = setting(
+        3600.0, "Seconds that continuous_eval waits for a new checkpoint.", at_least=0
+    )
+    loss_upper_bound: float = setting(1e6, "Stop when the loss passes this.", above=0)
+    profile_steps: list[int] | None = setting(
+        None, "First and last step to profile for TensorBoard.", at_least=1
+    )
+
+    def problems(self) -> Iterator[Problem]:
+        if (self.train_steps is None) == (self.train_epochs is None):
+            yield "train_steps", "or train_epochs must be set, and not both."
+        if self.validation_steps == 0:
+            yield "validation_steps", "would score nothing. Use -1 for all the data."
+        window = self.profile_steps
+        if window is not None and (len(window) != 2 or window[0] > window[1]):
+            yield "profile_steps", "must be [first, last]."
+
+
+class ExperimentConfig(Config):
+    experiment: str | None = setting(None, "The recipe that these settings lie on.")
+    runtime: RuntimeConfig = setting(RuntimeConfig, "Devices, precision and seed.")
+    task: TaskConfig = setting(TaskConfig, "The model, its data and its losses.")
+    trainer: TrainerConfig = setting(TrainerConfig, "Length, optimiser and checkpoints.")
+
+    @property
+    def examples_per_step(self) -> int:
+        return self.task.train_data.global_batch_size * self.trainer.gradient_accumulation_steps

@@ -1,0 +1,92 @@
+"""Settings of the optimiser, its learning rate, and the moving average of weights."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from coldframe.configs.base import Config, OneOf, Problem, setting
+
+
+class OptimizerSettings(Config):
+    """What every optimiser shares."""
+
+    clipnorm: float | None = setting(None, "Limit on the norm of each gradient.", above=0)
+    clipvalue: float | None = setting(None, "Limit on each element of a gradient.", above=0)
+    global_clipnorm: float | None = setting(None, "Limit on the norm of all gradients.", above=0)
+
+
+class SGD(OptimizerSettings):
+    momentum: float = setting(0.0, "Share of the last update kept.", at_least=0, at_most=1)
+    nesterov: bool = setting(False, "Use Nesterov's form of momentum.")
+
+
+class AdamW(OptimizerSettings):
+    beta_1: float = setting(0.9, "Decay of the mean gradient.", at_least=0, at_most=1)
+    beta_2: float = setting(0.999, "Decay of the mean squared gradient.", at_least=0, at_most=1)
+    epsilon: float = setting(1e-7, "Added to the divisor.", above=0)
+    weight_decay_rate: float = setting(0.0, "Decoupled decay of kernels.", at_least=0)
+
+
+class Stepwise(Config):
+    boundaries: list[int] = setting([], "Last step of each value but the final one.", at_least=0)
+    values: list[float] = setting([0.01], "Rates: one more than the boundaries.", at_least=0)
+
+    @property
+    def peak(self) -> float:
+        return max(self.values)
+
+    def problems(self) -> Iterator[Problem]:
+        if len(self.values) != len(self.boundaries) + 1:
+            yield "values", f"must hold {len(self.boundaries) + 1} rates, one more than boundaries."
+        if any(a >= b for a, b in pairwise(self.boundaries)):
+            yield "boundaries", "must increase."
+
+
+class Cosine(Config):
+    initial_learning_rate: float = setting(0.1, "The rate at step 0.", at_least=0)
+    decay_steps: int | None = setting(None, "Length; null is the whole run.", at_least=1)
+    alpha: float = setting(0.0, "Final rate, as a share of the first.", at_least=0, at_most=1)
+
+    @property
+    def peak(self) -> float:
+        return self.initial_learning_rate
+
+
+class Constant(Config):
+    learning_rate: float = setting(0.1, "The rate at every step.", at_least=0)
+
+    @property
+    def peak(self) -> float:
+        return self.learning_rate
+
+
+class LinearWarmup(Config):
+    warmup_learning_rate: float = setting(0.0, "The rate at step 0.", at_least=0)
+    warmup_steps: int = setting(0, "Steps until the schedule's own rate is reached.", at_least=0)
+
+
+class EMA(Config):
+    average_decay: float = setting(0.99, "Share of the average kept.", at_least=0, at_most=1)
+    dynamic_decay: bool = setting(True, "Keep at most (1 + n) / (10 + n) after n updates.")
+    start_step: int = setting(0, "Before this step the average equals the weights.", at_least=0)
+    trainable_weights_only: bool = setting(True, "Leave batch-norm statistics unaveraged.")
+
+
+class Optimizer(OneOf):
+    family = "optimizer"
+    default_type = "sgd"
+
+
+class LearningRate(OneOf):
+    family = "learning rate"
+    default_type = "constant"
+
+
+class Warmup(OneOf):
+    family = "warm-up"
+
+
+class OptimizationConfig(Config):
+    optimizer: Optimizer = setting(Optimizer, "The update rule.")
+    learning_rate: LearningRate = setting(LearningRate, "The schedule.")
+    warmup: Warmup = setting(Warmup, "A ramp at the start of the schedule.")
+    ema: EMA | None = setting(None, "Evaluate and export a moving average of the weights.")
