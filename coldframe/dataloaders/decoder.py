@@ -1,0 +1,87 @@
+"""The base of every decoder."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from coldframe.dataloaders.faults import FAULT, NOTES, attempt, raise_fault
+from coldframe.dataloaders.images import load_image
+
+Example = dict[str, Any]
+
+
+class Decoder:
+    """Turns a serialised record into an example: `dataset.map(decoder)`.
+
+    The work has two halves. `parse` is cheap and leaves the image encoded, so the reader can
+    shuffle, skip and score examples without paying for pixels; `load` then decodes them.
+    """
+
+    keys: tuple[str, ...] = ()
+    """The feature keys that a record must have, shown when one is missing."""
+    expands = False
+    """Whether `expand` makes several examples, or none, of one record."""
+
+    def __call__(self, serialized: tf.Tensor) -> Example:
+        """Fails with InvalidArgumentError if the record has a fault."""
+        example = self.load(self.parse(serialized))
+        with tf.control_dependencies([raise_fault(example)]):
+            return {key: tf.identity(example[key]) for key in example.keys() - {FAULT, NOTES}}
+
+    def parse(self, serialized: tf.Tensor) -> Example:
+        """Must not fail. It reports under FAULT and NOTES, and leaves a faulty example harmless."""
+        raise NotImplementedError
+
+    def expand(self, record: Example) -> tf.data.Dataset:
+        """The examples in one parsed record. A faulty record must give one, with its fault."""
+        return tf.data.Dataset.from_tensors(record)
+
+    def load(self, example: Example) -> Example:
+        return load_image(example) if "image" in example else example
+
+    def hint(self, problem: str, serialized: bytes) -> str:
+        """What Python can add to a fault's message, having the whole record."""
+        found = record_keys(serialized)
+        if found is None or set(self.keys) <= set(found[1]):
+            return ""
+        kind, keys = found
+        advice = " Use the decoder sequence_decoder." if kind == "SequenceExample" else ""
+        return (
+            f" Expected keys: {', '.join(self.keys)}. Found a {kind} with: "
+            f"{', '.join(keys[:40]) or 'no keys'}.{advice}"
+        )
+
+    def review(self, serialized: bytes) -> str | None:
+        """A fault that only the check before training looks for, because it needs Python."""
+        return None
+
+
+def read_features(
+    serialized: tf.Tensor, dtypes: Mapping[str, tf.DType]
+) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+    """Each feature of a tf.Example as a list, empty if absent; and whether parsing failed."""
+    spec = {key: tf.io.FixedLenSequenceFeature([], t, True) for key, t in dtypes.items()}
+    nothing = {key: tf.zeros([0], dtype) for key, dtype in dtypes.items()}
+    return attempt(
+        lambda record: (tf.io.parse_single_example(record, spec), False),
+        serialized,
+        (nothing, True),
+    )
+
+
+def first(values: tf.Tensor, default: str | int = "") -> tf.Tensor:
+    """The scalar that a feature list holds, or `default` if it is empty."""
+    return tf.concat([values, [default]], axis=0)[0]
+
+
+def record_keys(serialized: bytes) -> tuple[str, list[str]] | None:
+    """The kind of a record and its keys, with per-frame keys marked; None if it is neither kind."""
+    try:
+        # An Example reads as a SequenceExample with only a context.
+        record = tf.train.SequenceExample.FromString(serialized)
+    except Exception:
+        return None
+    per_frame = [f"{key} (per frame)" for key in sorted(record.feature_lists.feature_list)]
+    kind = "SequenceExample" if per_frame else "tf.Example"
+    return kind, sorted(record.context.feature) + per_frame

@@ -1,0 +1,98 @@
+"""Checks and mends one image's boxes and classes, the same way for every kind of record."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from coldframe.dataloaders.decoder import Example
+from coldframe.dataloaders.faults import FAULT, NOTES, Check, count, first_fault, first_of
+from coldframe.ops.boxes import has_area
+from coldframe.ops.lookup import MISSING, lookup_ids
+from coldframe.records.classes import ClassTable
+
+MARGIN = 0.5
+"""A coordinate this far outside [0, 1] is a box past the edge; further, it is in another unit."""
+
+
+def checked_objects(
+    sides: Sequence[tf.Tensor],
+    ids: tf.Tensor,
+    classes: ClassTable | None,
+    *,
+    checks: Sequence[Check] = (),
+    area: tf.Tensor | None = None,
+    is_crowd: tf.Tensor | None = None,
+    weights: tf.Tensor | None = None,
+) -> Example:
+    """The `groundtruth_*` entries of an example, with its FAULT and NOTES.
+
+    `sides` are the stored lists of ymin, xmin, ymax and xmax. The optional lists may be empty.
+    The caller's `checks` come first. An example with a fault keeps no object.
+    """
+    number = tf.size(sides[0])
+    optional = {"areas": area, "crowd flags": is_crowd, "weights": weights}
+    outputs = ids if classes is None else lookup_ids({c.id: c.output for c in classes}, ids)
+    fault = first_fault(
+        *checks,
+        *(_same_length(number, side, "values in another coordinate list") for side in sides[1:]),
+        _same_length(number, ids, "class labels"),
+        *(_same_length(number, v, k, or_empty=True) for k, v in optional.items() if v is not None),
+        _in_range(tf.concat(sides, axis=0)),
+        _known(ids, outputs <= MISSING, classes),
+    )
+    number = tf.where(fault == "", number, 0)
+
+    def listed(values: tf.Tensor | None, default: float, dtype: tf.DType) -> tf.Tensor:
+        filler = tf.fill([number], tf.cast(default, dtype))
+        return filler if values is None else tf.concat([tf.cast(values, dtype), filler], 0)[:number]
+
+    stored = tf.stack([side[:number] for side in sides], axis=1)
+    low, high = stored[:, :2], stored[:, 2:]
+    ordered = tf.concat([tf.minimum(low, high), tf.maximum(low, high)], axis=1)
+    boxes = tf.clip_by_value(ordered, 0.0, 1.0)
+    usable = has_area(boxes)
+    keep = tf.where(usable)[:, 0]
+    return {
+        "groundtruth_boxes": tf.gather(boxes, keep),
+        "groundtruth_classes": tf.gather(ids, keep),
+        "groundtruth_outputs": tf.gather(outputs, keep),
+        "groundtruth_area": tf.gather(listed(area, -1, tf.float32), keep),
+        "groundtruth_is_crowd": tf.gather(listed(is_crowd, 0, tf.bool), keep),
+        "groundtruth_weights": tf.gather(listed(weights, 1, tf.float32), keep),
+        FAULT: fault,
+        NOTES: {
+            "boxes with min above max, swapped": count(tf.reduce_any(low > high, axis=1)),
+            # Less than this is rounding, not a label that moved.
+            "boxes past the image's edge, clipped": count(
+                usable & tf.reduce_any(tf.abs(boxes - ordered) > 1e-5, axis=1)
+            ),
+            "boxes without area, dropped": count(~usable),
+        },
+    }
+
+
+def _same_length(number: tf.Tensor, values: tf.Tensor, what: str, or_empty: bool = False) -> Check:
+    found = tf.size(values)
+    failed = (found != number) & (found > 0) if or_empty else found != number
+    return failed, lambda: [number, " boxes have ", found, f" {what}. Write one for each box."]
+
+
+def _in_range(coordinates: tf.Tensor) -> Check:
+    # Written so that NaN fails.
+    wrong = ~(tf.abs(coordinates - 0.5) <= 0.5 + MARGIN)
+    return tf.reduce_any(wrong), lambda: [
+        "a box coordinate is ",
+        first_of(coordinates, wrong),
+        ", but records hold fractions from 0 to 1. Divide pixel values by the image's height and "
+        "width, and remove boxes that are not numbers.",
+    ]
+
+
+def _known(ids: tf.Tensor, unknown: tf.Tensor, classes: ClassTable | None) -> Check:
+    where = f"is not in {classes.source}" if classes else "is negative"
+    return tf.reduce_any(unknown), lambda: [
+        "class id ",
+        first_of(ids, unknown),
+        f" {where}. Use the label map that belongs to these records, or set "
+        "task.model.num_classes to null to take the classes from the data.",
+    ]

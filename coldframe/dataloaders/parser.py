@@ -1,0 +1,55 @@
+"""The base of every parser."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from coldframe.dataloaders.decoder import Example
+from coldframe.dataloaders.faults import NOTES
+from coldframe.ops import random
+
+Labels = dict[str, Any]
+Parsed = tuple[Any, Labels]
+ParseFunction = Callable[[Example, tf.Tensor], Parsed]
+
+
+class Parser:
+    """Turns a decoded example into a model's inputs and labels: `dataset.map(decoder).map(parser)`.
+
+    Shapes are static and nothing is a string. Randomness comes only from the stateless `seed`.
+    """
+
+    group_size = 1
+    """How many examples `parse_group` takes at once."""
+
+    def __call__(self, example: Example, seed: tf.Tensor | None = None) -> Parsed:
+        inputs, labels = self.parse(example, random.fresh_seed() if seed is None else seed)
+        return inputs, {key: value for key, value in labels.items() if key != NOTES}
+
+    def parse(self, example: Example, seed: tf.Tensor) -> Parsed:
+        """The labels may hold NOTES, int32 counts by description, which the trainer reports."""
+        raise NotImplementedError
+
+    def parse_group(
+        self, examples: list[Example], seed: tf.Tensor, progress: tf.Tensor
+    ) -> list[Parsed]:
+        """One result for each example, of which any may draw on the others, as a mosaic does.
+
+        `progress` runs from 0 to 1 over a training run, and stays 0 outside one.
+        """
+        return [self.parse(examples[0], seed)]
+
+
+class _FunctionParser(Parser):
+    """Lets `Task.build_parser` return a plain `function(example, seed)`."""
+
+    def __init__(self, function: ParseFunction) -> None:
+        self._function = tf.function(function)  # With AutoGraph, so `if tensor:` works.
+
+    def parse(self, example: Example, seed: tf.Tensor) -> Parsed:
+        return self._function(example, seed)
+
+
+def as_parser(parser: Parser | ParseFunction) -> Parser:
+    return parser if isinstance(parser, Parser) else _FunctionParser(parser)

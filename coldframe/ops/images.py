@@ -1,0 +1,106 @@
+"""Scaling, cropping and normalising images, and mapping boxes the same way."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from coldframe.ops.boxes import clip_boxes, corners
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+class ImageInfo(NamedTuple):
+    """How an image became a model's input: input = original * scale - offset. All are y, x.
+
+    Stacked, this is the [4, 2] label `image_info`.
+    """
+
+    original: tf.Tensor
+    output: tf.Tensor
+    scale: tf.Tensor
+    offset: tf.Tensor
+
+    @classmethod
+    def of(cls, image_info: tf.Tensor) -> "ImageInfo":
+        """From a [..., 4, 2] label."""
+        return cls(*tf.unstack(image_info, 4, axis=-2))
+
+    @classmethod
+    def fit(
+        cls,
+        original: tf.Tensor,
+        output: tuple[int, int],
+        zoom: float | tf.Tensor = 1.0,
+        position: float | tf.Tensor = 0.0,
+    ) -> "ImageInfo":
+        """Fits an image into `zoom` times `output`, and crops at `position` in [0, 1) per axis."""
+        original, size = tf.cast(original, tf.float32), tf.constant(output, tf.float32)
+        factor = tf.reduce_min(tf.round(zoom * size) / original)
+        resized = tf.maximum(tf.round(original * factor), 1.0)
+        offset = tf.floor(position * tf.maximum(resized - size, 0.0))
+        return cls(original, size, resized / original, offset)
+
+    @property
+    def resized(self) -> tf.Tensor:
+        return tf.round(self.original * self.scale)
+
+    @property
+    def extent(self) -> tf.Tensor:
+        """The size of the part of the input that holds pixels rather than padding."""
+        return tf.minimum(self.resized - self.offset, self.output)
+
+    def to_input(self, boxes: tf.Tensor) -> tf.Tensor:
+        """[..., M, 4] boxes in original pixels, in the input's pixels and clipped to it."""
+        moved = boxes * corners(self.scale)[..., None, :] - corners(self.offset)[..., None, :]
+        return clip_boxes(moved, self.output[..., None, :])
+
+    def to_original(self, boxes: tf.Tensor) -> tf.Tensor:
+        """The inverse of `to_input`, clipped to the original image."""
+        moved = (boxes + corners(self.offset)[..., None, :]) / corners(self.scale)[..., None, :]
+        return clip_boxes(moved, self.original[..., None, :])
+
+
+def resize_and_crop(image: tf.Tensor, info: ImageInfo) -> tf.Tensor:
+    """The float32 pixels that `info` selects, unpadded. Bilinear, with half-pixel centres."""
+    resized = tf.image.resize(image, tf.cast(info.resized, tf.int32))
+    start, extent = tf.cast(info.offset, tf.int32), tf.cast(info.extent, tf.int32)
+    # Slicing and padding copy whole rows only when width and channels are one axis.
+    rows = tf.reshape(resized, [tf.shape(resized)[0], -1])
+    return tf.reshape(tf.slice(rows, start * [1, 3], extent * [1, 3]), [extent[0], extent[1], 3])
+
+
+def pad_image(image: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
+    """Adds zeros below and to the right of an [h, w, 3] image."""
+    rows = tf.reshape(image, [tf.shape(image)[0], -1])
+    missing = [size[0], 3 * size[1]] - tf.shape(rows)
+    return tf.reshape(tf.pad(rows, [[0, missing[0]], [0, missing[1]]]), [*size, 3])
+
+
+def to_uint8(pixels: tf.Tensor) -> tf.Tensor:
+    """Rounds pixels that lie in [0, 255]."""
+    return tf.cast(pixels + 0.5, tf.uint8)
+
+
+def normalise(images: tf.Tensor, extent: tf.Tensor | None = None) -> tf.Tensor:
+    """[..., H, W, 3] pixels in [0, 255], with ImageNet's mean and deviation taken out.
+
+    Beyond the [..., 2] `extent` the result is zero, as if padding had come after normalising.
+    """
+    *batch, height, width, _ = images.shape
+    scale = tf.constant([1 / (255 * std) for std in IMAGENET_STD] * width)
+    shift = tf.constant([m / s for m, s in zip(IMAGENET_MEAN, IMAGENET_STD, strict=True)] * width)
+    # Broadcasting along rows is several times faster than along an axis of three.
+    leading = [-1] * len(batch)
+    rows = tf.cast(tf.reshape(images, [*leading, height, 3 * width]), tf.float32) * scale - shift
+    if extent is not None:
+        inside_y = tf.range(height, dtype=tf.float32)[:, None] < extent[..., 0, None, None]
+        inside_x = tf.range(3 * width, dtype=tf.float32) < 3 * extent[..., 1, None, None]
+        rows = rows * tf.cast(inside_y, tf.float32) * tf.cast(inside_x, tf.float32)
+    return tf.reshape(rows, [*leading, height, width, 3])
+
+
+def denormalise(images: tf.Tensor) -> tf.Tensor:
+    """The uint8 pixels that `normalise` was given."""
+    pixels = (tf.cast(images, tf.float32) * IMAGENET_STD + IMAGENET_MEAN) * 255.0
+    return to_uint8(tf.clip_by_value(pixels, 0.0, 255.0))
