@@ -1,1 +1,67 @@
-"""Config-driven vision experiments on TensorFlow and Keras 3."""
+"""Config-driven vision experiments on TensorFlow and Keras 3.
+
+    config = coldframe.get_experiment("retinanet_small", config_files=["cells/data.yaml"])
+    coldframe.run(config, model_dir="runs/cells")
+
+The names listed here are the public interface. Each is imported on first use, so reading a config
+does not load TensorFlow.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coldframe.configs.base import Config, OneOf, setting
+    from coldframe.configs.data import DataConfig, ParserConfig
+    from coldframe.configs.experiment import (
+        ExperimentConfig,
+        ModelConfig,
+        RuntimeConfig,
+        TaskConfig,
+        TrainerConfig,
+    )
+    from coldframe.configs.loader import get_experiment
+    from coldframe.dataloaders.box_decoders import LabelMapDecoder, SimpleDecoder
+    from coldframe.dataloaders.decoder import Decoder
+    from coldframe.dataloaders.parser import Parser
+    from coldframe.dataloaders.reader import Reader
+    from coldframe.dataloaders.retinanet import RetinaNetParser
+    from coldframe.engine.run import run
+    from coldframe.errors import ConfigError, DataError, UserError
+    from coldframe.registry import (
+        register_experiment,
+        register_file_type,
+        register_task,
+        register_tfds_decoder,
+        register_variant,
+    )
+    from coldframe.tasks.base import Loss, Task, get_task
+
+_HOMES = {
+    "configs.base": "Config OneOf setting",
+    "configs.data": "DataConfig ParserConfig",
+    "configs.experiment": "ExperimentConfig ModelConfig RuntimeConfig TaskConfig TrainerConfig",
+    "configs.loader": "get_experiment",
+    "dataloaders.box_decoders": "LabelMapDecoder SimpleDecoder",
+    "dataloaders.decoder": "Decoder",
+    "dataloaders.parser": "Parser",
+    "dataloaders.reader": "Reader",
+    "dataloaders.retinanet": "RetinaNetParser",
+    "engine.run": "run",
+    "errors": "ConfigError DataError UserError",
+    "registry": "register_experiment register_file_type register_task register_tfds_decoder "
+    "register_variant",
+    "tasks.base": "Loss Task get_task",
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'coldframe' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"coldframe.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

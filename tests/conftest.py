@@ -37,3 +37,22 @@ def logged():
     log.setLevel(logging.INFO)
     yield messages
     log.removeHandler(handler)
+
+
+def pytest_collection_finish(session):
+    """Splits the CPU in two, which TensorFlow allows only before its first operation."""
+    if any("two_cpus" in item.fixturenames for item in session.items):
+        import tensorflow as tf
+
+        cpu = tf.config.list_physical_devices("CPU")[0]
+        tf.config.set_logical_device_configuration(
+            cpu, [tf.config.LogicalDeviceConfiguration()] * 2
+        )
+
+
+@pytest.fixture(scope="session")
+def two_cpus():
+    """A MirroredStrategy over two logical CPU devices."""
+    import tensorflow as tf
+
+    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+GARDEN_VENV ?= .venv-garden
+
+export NO_GCE_CHECK = true
+
+.PHONY: demo test lint parity bench docs
+
+demo: $(VENV)/.core
+	$(VENV)/bin/python train.py --experiment=retinanet_coco --config_file=configs/demo.yaml
+
+test: $(VENV)/.test
+	$(VENV)/bin/python -m pytest -q -n 2 --dist loadfile
+
+lint: $(VENV)/.test
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+parity: $(GARDEN_VENV)/.garden
+	$(GARDEN_VENV)/bin/python -m pytest -q -n 2 --dist loadfile -m garden
+
+bench: $(GARDEN_VENV)/.garden
+	$(GARDEN_VENV)/bin/python -m benchmarks.beside_garden
+
+# Rewrites the generated pages and the golden configs.
+docs: $(VENV)/.core
+	$(VENV)/bin/python tools/generate.py
+
+$(VENV)/bin/python $(GARDEN_VENV)/bin/python:
+	$(PYTHON) -m venv $(@:/bin/python=)
+
+$(VENV)/.core: pyproject.toml constraints.txt | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install -q -c constraints.txt -e .
+	touch $@
+
+$(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install -q -c constraints.txt -e ".[tfds,test,lint]"
+	touch $@ $(VENV)/.core
+
+# Model Garden pins an older TensorFlow, so it gets an environment and constraints of its own.
+$(GARDEN_VENV)/.garden: pyproject.toml constraints-garden.txt | $(GARDEN_VENV)/bin/python
+	$(GARDEN_VENV)/bin/python -m pip install -q -c constraints-garden.txt -e ".[garden,test]"
+	touch $@

@@ -1,0 +1,61 @@
+"""Read an experiment's data as training would, and report its content and faults."""
+
+import argparse
+import os
+from typing import TYPE_CHECKING
+
+from coldframe.cli.experiment_flags import add_experiment_flags, load_experiment
+from coldframe.console import print_tables, printable
+from coldframe.engine.startup import import_tensorflow_quietly
+from coldframe.errors import ConfigError, DataError
+
+if TYPE_CHECKING:
+    from coldframe.engine.inspection import Inspection
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_experiment_flags(parser)
+    parser.add_argument("--out", metavar="DIR", help="where to write pictures and plots")
+
+
+def run(args: argparse.Namespace) -> int:
+    config = load_experiment(args)
+    import_tensorflow_quietly()
+    from coldframe.engine.inspection import inspect_data, write_pictures
+    from coldframe.tasks.base import get_task
+
+    task = get_task(config.task)
+    resolved = task.resolve()
+    splits = {"train": resolved.train_data, "validation": resolved.validation_data}
+    if not any(data.is_set for data in splits.values()):
+        raise ConfigError("task.train_data.input_path is not set. Name records or a dataset.")
+    blocking = 0
+    for name, data in splits.items():
+        if not data.is_set:
+            continue
+        inspection = inspect_data(task, data, name)
+        _print(name, inspection)
+        if not (data.skip_faulty_records and inspection.examples):
+            blocking += len(inspection.faults)
+        if args.out and inspection.examples:
+            out = os.path.expanduser(args.out)
+            for path in write_pictures(task, data, inspection, out, name, config.runtime.seed):
+                print(f"Wrote {path}")
+        print()
+    if blocking:
+        raise DataError(
+            f"{blocking:,} of the faults above would stop training. Mend them, or set "
+            "skip_faulty_records: true under task.train_data and task.validation_data."
+        )
+    return 0
+
+
+def _print(name: str, inspection: "Inspection") -> None:
+    print(f"== {name}: {inspection.examples:,} examples, {len(inspection.faults):,} faults ==\n")
+    print_tables(inspection.description.tables)
+    lines = list(inspection.description.notes)
+    for note, count in inspection.counts.items():
+        places = inspection.places[note]
+        lines += [f"{count:,} {note}. The first are in:", *(f"  {place}" for place in places)]
+    for line in lines + [f"fault: {fault}" for fault in inspection.faults]:
+        print(printable(line))

@@ -1,0 +1,105 @@
+"""Reads an experiment's data as training would, and tells what is in it and what is wrong."""
+
+import os
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from coldframe import files
+from coldframe.configs.data import DataConfig
+from coldframe.configs.loader import checked
+from coldframe.dataloaders import checks
+from coldframe.dataloaders.faults import FAULT, NOTES, Fault
+from coldframe.dataloaders.reader import Reader
+from coldframe.drawing.plots import plot_statistics
+from coldframe.drawing.sheet import contact_sheet, png_bytes
+from coldframe.engine.progress import progress
+from coldframe.evaluation.statistics import Description
+from coldframe.tasks.base import Task
+
+PICTURES = 16
+PLACES_PER_NOTE = 20
+
+
+@dataclass
+class Inspection:
+    examples: int = 0
+    """The sound ones."""
+    faults: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    """Of what is mended on the way, by description."""
+    places: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """The first records where each was mended."""
+    description: Description = field(default_factory=Description)
+
+
+def inspect_data(task: Task[Any], data: DataConfig, title: str) -> Inspection:
+    """Decodes every example, going on past faults so that all are found."""
+    reader = task.build_reader(_skipping(data))
+    statistics = task.build_statistics(data)
+    result = Inspection(faults=[str(fault) for fault in reader.source.damage()])
+    with progress(title, reader.data.num_examples) as update:
+        for seen, example in enumerate(checks.loaded_examples(reader), 1):
+            if example[FAULT]:
+                result.faults.append(checks.explain(reader, Fault.of(example)))
+            else:
+                _add(result, example)
+                if statistics:
+                    statistics.update(example)
+            update(seen)
+    if not result.faults:
+        result.faults += map(str, checks.reviewed(reader, _sample(reader)))
+    if not result.examples and not result.faults:
+        result.faults.append(f"{reader.source.parts[0].path}: holds no examples.")
+    if statistics:
+        result.description = statistics.result()
+    return result
+
+
+def write_pictures(
+    task: Task[Any], data: DataConfig, inspection: Inspection, out: str, name: str, seed: int
+) -> list[str]:
+    """Draws the model's inputs with their labels, and plots the statistics. Gives the paths."""
+    contents = {}
+    if pictures := draw_inputs(task, data, PICTURES, seed):
+        contents[f"{name}_batch.png"] = png_bytes(contact_sheet(pictures))
+    description = inspection.description
+    if description.bars or description.histograms:
+        contents[f"{name}_statistics.png"] = plot_statistics(
+            description.bars, description.histograms
+        )
+    for file, content in contents.items():
+        files.write_atomically(os.path.join(out, file), content)
+    return [os.path.join(out, file) for file in contents]
+
+
+def draw_inputs(task: Task[Any], data: DataConfig, count: int, seed: int) -> list[np.ndarray]:
+    data = _skipping(data)
+    data.global_batch_size, data.tf_data_service_address = count, None
+    data.seed = seed if data.seed is None else data.seed
+    data.shuffle_buffer_size, data.prefetch_buffer_size = min(data.shuffle_buffer_size, 256), 1
+    rows = task.build_inputs(data).unbatch().take(count)
+    drawn = [task.draw_input(*row) for row in rows.as_numpy_iterator()]
+    return [picture for picture in drawn if picture is not None]
+
+
+def _add(result: Inspection, example: dict[str, Any]) -> None:
+    result.examples += 1
+    for name, count in example[NOTES].items():
+        if count:
+            result.counts[name] += int(count)
+            if len(result.places[name]) < PLACES_PER_NOTE:
+                result.places[name].append(str(Fault.of(example)).removesuffix(": "))
+
+
+def _skipping(data: DataConfig) -> DataConfig:
+    data = checked(data)
+    data.skip_faulty_records = True
+    return data
+
+
+def _sample(reader: Reader) -> tf.data.Dataset:
+    return reader.source.sample(checks.FILES_CHECKED, checks.RECORDS_CHECKED)

@@ -1,0 +1,90 @@
+"""A task's model and optimiser on their devices, and their state as named arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from coldframe.configs.experiment import ExperimentConfig
+from coldframe.engine.optimizer import Optimizer
+from coldframe.engine.strategy import Cluster, compute_dtype
+from coldframe.errors import ConfigError, UserError
+from coldframe.models.weights import named_weights
+from coldframe.tasks.base import Task
+
+
+def build_model(task: Task[Any], dtype: str = "float32") -> keras.Model:
+    """The task's model, computing in `dtype` with float32 weights."""
+    outer = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("float32" if dtype == "float32" else f"mixed_{dtype}")
+    try:
+        model = task.build_model()
+    finally:
+        keras.config.set_dtype_policy(outer)
+    if not model.weights:
+        raise UserError(f"{type(task).__name__}.build_model gave a model that is not built yet.")
+    if task.config.freeze_backbone:
+        if "backbone" not in [layer.name for layer in model.layers]:
+            raise ConfigError("task.freeze_backbone is set, but this model has no backbone.")
+        model.get_layer("backbone").trainable = False
+    return model
+
+
+class Learner:
+    def __init__(self, config: ExperimentConfig, task: Task[Any], cluster: Cluster) -> None:
+        self.config, self.task, self.cluster = config, task, cluster
+        self.dtype = compute_dtype(config.runtime, cluster)
+        loss_scale = config.runtime.loss_scale or ("dynamic" if self.dtype == "float16" else None)
+        keras.utils.set_random_seed(config.runtime.seed)
+        with cluster.strategy.scope():
+            self.model = build_model(task, self.dtype)
+            self.optimizer = Optimizer(
+                self.model,
+                config.trainer.optimizer_config,
+                train_steps=config.trainer.train_steps or 1,
+                l2_weight_decay=task.l2_weight_decay,
+                loss_scale=loss_scale,
+            )
+        self._agree = tf.function(lambda: cluster.strategy.run(self._average), autograph=False)
+
+    @property
+    def step(self) -> int:
+        return int(self.optimizer.step.numpy())
+
+    @property
+    def variables(self) -> dict[str, tf.Variable]:
+        model = {f"model/{name}": w.value for name, w in named_weights(self.model).items()}
+        return model | self.optimizer.variables
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(variable.numpy()) for name, variable in self.variables.items()}
+
+    def restore(self, arrays: Mapping[str, np.ndarray], source: str) -> None:
+        """Needs every weight of the model. Optimiser state that is absent starts afresh."""
+        variables = self.variables
+        for name, variable in variables.items():
+            fits = name in arrays and arrays[name].shape == tuple(variable.shape)
+            if name.startswith("model/") and not fits:
+                raise ConfigError(
+                    f"{source}: has no weight {name} of shape {tuple(variable.shape)}, so it is "
+                    "from another model. Use the run's own params.yaml."
+                )
+        for name, variable in variables.items():
+            # An average that is new to the run starts at its weight.
+            stand_in = "model/" + name.removeprefix("ema/")
+            if (value := arrays.get(name, arrays.get(stand_in))) is not None:
+                variable.assign(value)
+
+    def agree_on_statistics(self) -> None:
+        """Averages batch-norm statistics over replicas, so that all evaluate and save the same."""
+        if self.cluster.replicas > 1 and self.optimizer.statistics:
+            self._agree()
+
+    def _average(self) -> None:
+        statistics = self.optimizer.statistics
+        values = [tf.identity(variable) for variable in statistics]
+        means = tf.distribute.get_replica_context().all_reduce("MEAN", values)
+        for variable, mean in zip(statistics, means, strict=True):
+            variable.assign(mean)

@@ -1,0 +1,129 @@
+"""Turns `runtime` into a distribution strategy and a precision."""
+
+import json
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from coldframe.configs.experiment import RuntimeConfig
+from coldframe.errors import ConfigError
+
+_KEY = "runtime.distribution_strategy"
+
+
+class Cluster:
+    """A strategy, and this process's place among those that share it."""
+
+    def __init__(self, strategy: tf.distribute.Strategy) -> None:
+        self.strategy = strategy
+        self.replicas: int = strategy.num_replicas_in_sync
+        self.is_tpu = isinstance(strategy, tf.distribute.TPUStrategy)
+        is_multi_worker = isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
+        local = len(strategy.extended.worker_devices)
+        self.workers = self.replicas // local if is_multi_worker else 1
+        self.is_chief = self.workers == 1 or bool(strategy.extended.should_checkpoint)
+        self._gather = tf.function(
+            lambda row: strategy.gather(strategy.run(tf.identity, (row,)), axis=0), autograph=False
+        )
+
+    def exchange(self, values: Sequence[float]) -> np.ndarray:
+        """[workers, len(values)]: what each worker passed. All must call this together."""
+        row = np.array([values], np.float64)
+        if self.workers == 1:
+            return row
+        return self._gather(tf.constant(row)).numpy()[:: self.replicas // self.workers]
+
+    def __str__(self) -> str:
+        device = tf.DeviceSpec.from_string(self.strategy.extended.worker_devices[0]).device_type
+        if self.replicas == 1:
+            return f"one {device or 'CPU'}"
+        workers = f" on {self.workers} workers" if self.workers > 1 else ""
+        return f"{self.replicas} {device} replicas{workers}"
+
+
+def build_cluster(runtime: RuntimeConfig) -> Cluster:
+    """Call this before any other TensorFlow operation: devices and peers are fixed by the first."""
+    kind = runtime.distribution_strategy
+    if runtime.tpu and kind not in ("auto", "tpu"):
+        raise ConfigError(f"A TPU is named, but {_KEY} is {kind}. Set it to tpu or auto.")
+    if kind == "tpu" or runtime.tpu:
+        return Cluster(_tpu_strategy(runtime.tpu))
+    _split_cpu(runtime.num_cpu_devices)
+    gpus = _gpus(runtime.num_gpus)
+    if kind == "multi_worker_mirrored" or (kind == "auto" and os.environ.get("TF_CONFIG")):
+        _check_tf_config()
+        return Cluster(tf.distribute.MultiWorkerMirroredStrategy())
+    devices = gpus or [f"CPU:{index}" for index in range(runtime.num_cpu_devices)]
+    if kind == "one_device" or (kind == "auto" and len(devices) == 1):
+        return Cluster(tf.distribute.OneDeviceStrategy(devices[0]))
+    return Cluster(tf.distribute.MirroredStrategy(devices))
+
+
+def compute_dtype(runtime: RuntimeConfig, cluster: Cluster) -> str:
+    if runtime.mixed_precision_dtype != "auto":
+        return runtime.mixed_precision_dtype or "float32"
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    generations = [detail.get("compute_capability", (0,))[0] for detail in details]
+    return "bfloat16" if cluster.is_tpu or min(generations, default=0) >= 8 else "float32"
+
+
+def _tpu_strategy(name: str | None) -> tf.distribute.Strategy:
+    name = name or os.environ.get("TPU_NAME")
+    if not name:
+        raise ConfigError(
+            f"{_KEY} is tpu, but no TPU is named. Pass --tpu=NAME (--tpu=local on a TPU VM), or "
+            f"use this machine with --params_override={_KEY}=auto."
+        )
+    try:
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu=name)
+        if name != "local":
+            tf.config.experimental_connect_to_cluster(resolver)
+        tf.tpu.experimental.initialize_tpu_system(resolver)
+        return tf.distribute.TPUStrategy(resolver)
+    except (tf.errors.OpError, ValueError, RuntimeError, ImportError, OSError) as error:
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise ConfigError(
+            f'The TPU "{name}" cannot be used: {reason} Check its name, and that this '
+            "TensorFlow is a build for TPUs."
+        ) from error
+
+
+def _split_cpu(count: int) -> None:
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    if count <= len(tf.config.get_logical_device_configuration(cpu) or [cpu]):
+        return
+    try:
+        parts = [tf.config.LogicalDeviceConfiguration() for _ in range(count)]
+        tf.config.set_logical_device_configuration(cpu, parts)
+    except RuntimeError as error:
+        raise ConfigError(
+            f"runtime.num_cpu_devices is {count}, but TensorFlow has already fixed its devices. "
+            "Start the run before any other TensorFlow operation."
+        ) from error
+
+
+def _gpus(wanted: int) -> list[str]:
+    present = tf.config.get_visible_devices("GPU")
+    if wanted > len(present):
+        raise ConfigError(
+            f"runtime.num_gpus is {wanted}, but TensorFlow sees {len(present)}. Set it to 0 to use "
+            "what there is, or check the driver and that tensorflow[and-cuda] is installed."
+        )
+    return [f"GPU:{index}" for index in range(wanted or len(present))]
+
+
+def _check_tf_config() -> None:
+    try:
+        config = json.loads(os.environ["TF_CONFIG"])
+        task = config["task"]
+        if task["type"] not in ("chief", "worker"):
+            raise ValueError(f"the task type is {task['type']}")
+        config["cluster"][task["type"]][task["index"]]
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise ConfigError(
+            "multi_worker_mirrored needs TF_CONFIG to list the workers and this one's place "
+            f'({type(error).__name__}: {error}). For example: {{"cluster": {{"worker": '
+            '["host1:2222", "host2:2222"]}, "task": {"type": "worker", "index": 0}}'
+        ) from error

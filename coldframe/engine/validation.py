@@ -1,0 +1,129 @@
+"""One pass over the validation data: every example once, on any number of replicas."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from coldframe.dataloaders.checks import explained
+from coldframe.dataloaders.reader import PADDING, Batch, Stream
+from coldframe.dataloaders.streams import as_graph
+from coldframe.engine.learner import Learner
+from coldframe.engine.train_step import counts_of
+from coldframe.evaluation.base import Scores
+
+PICTURES = 8
+
+
+@dataclass
+class Evaluation:
+    examples: int
+    scores: Scores
+    data_notes: Counter[str]
+    pictures: list[np.ndarray] = field(default_factory=list)
+
+
+class Validator:
+    def __init__(self, learner: Learner) -> None:
+        self._learner, self._task = learner, learner.task
+        data = learner.config.task.validation_data
+        self._reader = self._task.build_reader(data)
+        self._batches = learner.cluster.strategy.distribute_datasets_from_function(
+            lambda context: self._task.build_batches(data, context, Stream())
+        )
+        # Truth is read apart from the batches, so that it is never cut and may hold strings.
+        self._truth = self._reader.examples().prefetch(data.global_batch_size)
+        is_eager = learner.config.runtime.run_eagerly
+        self._step = self._gathered if is_eager else tf.function(self._gathered, autograph=False)
+        self._offsets: dict[str, float] = {}
+
+    def run(self, on_batch: Callable[[int], None] = lambda examples: None) -> Evaluation:
+        """Scores the model's present weights. Every worker must call this, and gets the result."""
+        evaluator = self._task.build_evaluator()
+        totals: Counter[str] = Counter()
+        counts: Counter[str] = Counter()
+        result = Evaluation(0, Scores({}), Counter())
+        truth = enumerate(self._truth.as_numpy_iterator())
+        with explained(self._reader):
+            for position, prediction, losses, notes in self._steps(result.scores.notes):
+                for name, (total, count) in losses.items():
+                    totals.update({name: float(total)})
+                    counts.update({name: float(count)})
+                result.data_notes.update({name: int(n.sum()) for name, n in notes.items()})
+                for row in np.argsort(position)[np.count_nonzero(position == PADDING) :]:
+                    example = next(e for index, e in truth if index == position[row])
+                    one = {name: values[row] for name, values in prediction.items()}
+                    if evaluator:
+                        evaluator.update(example, one)
+                    self._draw(int(position[row]), one, result.pictures)
+                    result.examples += 1
+                on_batch(result.examples)
+        scores = evaluator.result() if evaluator else Scores({})
+        terms = {k: v / (counts[k] + self._offsets[k] or 1) for k, v in totals.items()}
+        scores.metrics |= terms | {"loss": sum(terms.values())}
+        scores.notes += result.scores.notes
+        result.scores = scores
+        return result
+
+    def _steps(self, notes: list[str]) -> Iterator[Any]:
+        limit = self._learner.config.trainer.validation_steps
+        for index, batch in enumerate(self._batches):
+            if index == limit:
+                scored, total = limit * self._reader.data.global_batch_size, self._total
+                notes.append(
+                    f"trainer.validation_steps is {limit}, so {scored:,} of {total:,} examples "
+                    "were scored. Set it to -1 for all."
+                )
+                return
+            yield tf.nest.map_structure(lambda value: value.numpy(), self._step(batch))
+
+    def _gathered(self, batch: Batch) -> Any:
+        strategy = self._learner.cluster.strategy
+        prediction, losses = strategy.run(
+            self._replica, (batch.inputs, batch.labels, batch.position)
+        )
+        sums = tf.nest.map_structure(lambda v: strategy.reduce("SUM", v, axis=None), losses)
+        position, prediction, notes = tf.nest.map_structure(
+            lambda value: strategy.gather(value, axis=0), (batch.position, prediction, batch.notes)
+        )
+        return position, prediction, sums, notes
+
+    def _replica(self, inputs: Any, labels: Any, position: tf.Tensor) -> Any:
+        model = self._learner.model
+        inputs, labels = self._task.prepare(inputs, labels, training=False)
+        outputs = model(inputs, training=False)
+
+        def remembering(given: Any, training: bool = False) -> Any:
+            return outputs if given is inputs else model(given, training=False)
+
+        is_real = position != PADDING
+        sums = {}
+        for name, loss in self._task.compute_losses(labels, outputs).items():
+            self._offsets[name] = loss.offset
+            sums[name] = (_real_sum(loss.total, is_real), _real_sum(counts_of(loss), is_real))
+        return self._task.predict(remembering, inputs, labels), sums
+
+    def _draw(self, position: int, prediction: Any, pictures: list[np.ndarray]) -> None:
+        if position < PICTURES and self._learner.cluster.is_chief:
+            picture = self._task.draw(self._first_examples[position], prediction)
+            pictures += [] if picture is None else [picture]
+
+    @functools.cached_property
+    def _first_examples(self) -> list[Any]:
+        loaded = self._truth.take(PICTURES).map(as_graph(lambda e: self._reader.decoder.load(e)))
+        return list(loaded.as_numpy_iterator())
+
+    @functools.cached_property
+    def _total(self) -> int:
+        return self._reader.data.num_examples or self._reader.count()
+
+
+def _real_sum(values: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:
+    """The sum over real rows. A value for the whole batch is weighted by their share."""
+    if values.shape.rank == 1 and values.shape.is_compatible_with(is_real.shape):
+        return tf.reduce_sum(tf.where(is_real, values, 0.0))
+    return tf.reduce_sum(values) * tf.reduce_mean(tf.cast(is_real, tf.float32))

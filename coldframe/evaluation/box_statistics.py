@@ -1,0 +1,83 @@
+"""Describes a detection dataset: its classes, box sizes, and fit to the model's anchors."""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from coldframe.console import Table
+from coldframe.evaluation.statistics import Description
+
+GOOD_FIT = 0.5
+PERCENTILES = (0, 5, 50, 95, 100)
+AnchorFit = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def concentric_iou(sizes: np.ndarray, anchor_sizes: np.ndarray) -> np.ndarray:
+    """[n, A] IoU of [n, 2] and [A, 2] sizes that share their centre."""
+    overlap = np.minimum(sizes[:, None], anchor_sizes).prod(-1)
+    return overlap / (sizes.prod(-1)[:, None] + anchor_sizes.prod(-1) - overlap)
+
+
+class BoxStatistics:
+    def __init__(self, names: Mapping[int, str], limit: int | None, anchor_fit: AnchorFit) -> None:
+        self._names, self._limit, self._anchor_fit = names, limit, anchor_fit
+        self._objects: Counter[int] = Counter()
+        self._images: Counter[int] = Counter()
+        self._per_image, self._heights, self._widths, self._fits = (array("f") for _ in range(4))
+
+    def update(self, example: Mapping[str, Any]) -> None:
+        ids, boxes = example["groundtruth_classes"].tolist(), example["groundtruth_boxes"]
+        self._objects.update(ids)
+        self._images.update(set(ids))
+        self._per_image.append(len(ids))
+        image_size = np.array([example["height"], example["width"]], float)
+        sizes = (boxes[:, 2:] - boxes[:, :2]) * image_size
+        self._heights.extend(sizes[:, 0])
+        self._widths.extend(sizes[:, 1])
+        self._fits.extend(self._anchor_fit(sizes, image_size))
+
+    def result(self) -> Description:
+        used = [id for id in self._names if self._objects[id]]
+        rows = [(self._names[id], id, self._images[id], self._objects[id]) for id in used]
+        description = Description([Table("Classes", ["class", "id", "images", "objects"], rows)])
+        counts = np.array(self._per_image, int)
+        description.notes.append(
+            f"{counts.sum():,} objects; {(counts == 0).sum():,} images have none."
+        )
+        if absent := [
+            name for id, name in self._names.items() if id not in used and name != str(id)
+        ]:
+            more = f" and {len(absent) - 10} more" if absent[10:] else ""
+            description.notes.append(f"Classes without objects: {', '.join(absent[:10])}{more}.")
+        if counts.sum():
+            self._describe_boxes(description, counts)
+            description.bars["objects per class"] = {row[0]: row[3] for row in rows}
+        return description
+
+    def _describe_boxes(self, description: Description, counts: np.ndarray) -> None:
+        series = {
+            "box height (px)": self._heights,
+            "box width (px)": self._widths,
+            "objects per image": self._per_image,
+        }
+        rows = [
+            [name, *(round(value) for value in np.percentile(values, PERCENTILES))]
+            for name, values in series.items()
+        ]
+        description.tables.append(Table("Sizes", ["", "min", "5%", "median", "95%", "max"], rows))
+        description.histograms = {**series, "IoU of the best anchor": self._fits}
+        if self._limit is not None:
+            cut = np.maximum(counts - self._limit, 0)
+            fix = f" Raise it to {counts.max()}." if cut.any() else ""
+            description.notes.append(
+                f"max_num_instances ({self._limit}) would cut {cut.sum():,} objects in "
+                f"{np.count_nonzero(cut):,} images.{fix}"
+            )
+        poor = float(np.mean(np.array(self._fits) < GOOD_FIT))
+        fix = " Try a larger input_size or other anchors." if poor > 0.1 else ""
+        description.notes.append(
+            f"{poor:.1%} of boxes fit no anchor well (IoU below {GOOD_FIT} at best).{fix}"
+        )

@@ -1,0 +1,125 @@
+"""What every box detector shares: scoring, pictures, and the form of its predictions."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import tensorflow as tf
+
+from coldframe.configs.data import DataConfig
+from coldframe.configs.detection import DetectionTaskConfig
+from coldframe.dataloaders.decoder import Example
+from coldframe.dataloaders.parser import Parser
+from coldframe.drawing.boxes import draw_boxes
+from coldframe.evaluation.box_statistics import BoxStatistics
+from coldframe.evaluation.boxes import BoxEvaluator, read_categories
+from coldframe.ops.images import ImageInfo
+from coldframe.ops.nms import non_max_suppression, take
+from coldframe.tasks.base import Task
+from coldframe.tasks.serving import Serving
+
+C = TypeVar("C", bound=DetectionTaskConfig)
+DRAWN_SCORE = 0.3
+
+
+class DetectionServing(Serving):
+    def __init__(
+        self, parser: Parser, size: tuple[int, int], names: Mapping[int, str], fit: dict[str, Any]
+    ) -> None:
+        super().__init__(parser, size)
+        self._names, self._fit = names, fit
+
+    def contract(self) -> dict[str, Any]:
+        return super().contract() | {
+            "boxes": "ymin, xmin, ymax, xmax in pixels of the image given, best first",
+            "classes": "ids of `classes`; -1 past num_detections",
+            "fit": self._fit,
+        }
+
+    def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """In the form of a COCO results list."""
+        count = int(prediction["num_detections"])
+        rows = (prediction[name][:count].tolist() for name in ("boxes", "scores", "classes"))
+        return [
+            {
+                "category_id": id,
+                "category_name": self._names[id],
+                "bbox": [round(value, 3) for value in (xmin, ymin, xmax - xmin, ymax - ymin)],
+                "score": round(score, 6),
+            }
+            for (ymin, xmin, ymax, xmax), score, id in zip(*rows, strict=True)
+        ]
+
+
+class DetectionTask(Task[C]):
+    main_metric = "AP"
+    higher_is_better = True
+
+    @property
+    def fit(self) -> dict[str, Any]:
+        """How the parser places an image in the input, which users of a fixed size must copy.
+
+        `place` is top_left, centre or stretch, and `padding` an RGB colour.
+        """
+        raise NotImplementedError
+
+    def build_serving(self) -> DetectionServing:
+        size = self.config.model.size
+        return DetectionServing(self.serving_parser(), size, self.classes.names, self.fit)
+
+    def detections(
+        self, boxes: tf.Tensor, scores: tf.Tensor, outputs: tf.Tensor, info: ImageInfo, **nms: Any
+    ) -> dict[str, tf.Tensor]:
+        """A detector's prediction, from [B, K] candidates in the input's pixels.
+
+        `boxes` come out in original pixels and `classes` as source ids, best first. Rows past
+        `num_detections` hold zeros and class -1.
+        """
+        ids = self.classes.ids_by_output
+        classes = tf.gather(tf.constant(ids, tf.int32 if max(ids) < 2**31 else tf.int64), outputs)
+        scores = tf.where(classes >= 0, scores, 0.0)
+        kept, is_real = non_max_suppression(boxes, scores, outputs, **nms)
+        return {
+            "boxes": info.to_original(take(boxes, kept)) * tf.cast(is_real, tf.float32)[..., None],
+            "scores": tf.where(is_real, take(scores, kept), 0.0),
+            "classes": tf.where(is_real, take(classes, kept), -1),
+            "num_detections": tf.reduce_sum(tf.cast(is_real, tf.int32), axis=1),
+            "image_size": info.original,
+        }
+
+    def stated_names(self) -> dict[int, str] | None:
+        path, stated = self.config.annotation_file, self.config.model.num_classes
+        is_own_numbering = self.config.train_data.tfds_name or self.config.validation_data.tfds_name
+        if not path or stated is None or is_own_numbering:
+            return None
+        return read_categories(path)
+
+    def build_evaluator(self) -> BoxEvaluator:
+        config = self.config
+        return BoxEvaluator(
+            self.classes.names, config.annotation_file or None, config.max_num_eval_detections
+        )
+
+    def build_statistics(self, data: DataConfig) -> BoxStatistics:
+        limit = getattr(data.parser, "max_num_instances", None)
+        return BoxStatistics(self.classes.names, limit, self.anchor_fit)
+
+    def anchor_fit(self, sizes: np.ndarray, image_size: np.ndarray) -> np.ndarray:
+        """For [n, 2] box heights and widths in an image, the best IoU that an anchor can have."""
+        raise NotImplementedError
+
+    def draw(self, example: Example, prediction: Mapping[str, Any]) -> np.ndarray:
+        """Confident detections with their scores, over the truth in thin lines."""
+        image, names = example["image"], self.classes.names
+        truth = example.get("groundtruth_boxes", np.zeros((0, 4))) * np.tile(image.shape[:2], 2)
+        truth_ids = example.get("groundtruth_classes", [])
+        image = draw_boxes(image, truth, [""] * len(truth), truth_ids, thin=True)
+        shown = prediction["scores"] >= DRAWN_SCORE
+        ids, scores = prediction["classes"][shown], prediction["scores"][shown]
+        texts = [f"{names[id]} {score:.2f}" for id, score in zip(ids, scores, strict=True)]
+        return draw_boxes(image, prediction["boxes"][shown], texts, ids)
+
+    def draw_objects(self, image: np.ndarray, boxes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Draws pixel boxes by model index, leaving out padding."""
+        ids = [self.classes.ids_by_output[output] for output in outputs[outputs >= 0]]
+        return draw_boxes(image, boxes[outputs >= 0], [self.classes.names[i] for i in ids], ids)

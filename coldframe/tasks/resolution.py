@@ -1,0 +1,107 @@
+"""Settings that follow from a dataset or from the initial weights, rather than from the user."""
+
+import copy
+import os
+
+import yaml
+
+from coldframe import files
+from coldframe.configs import nodes
+from coldframe.configs.data import DataConfig
+from coldframe.configs.experiment import TaskConfig
+from coldframe.configs.merge import Merger
+from coldframe.dataloaders.source import match_files
+from coldframe.datasets.cache import converted, is_dataset_source
+from coldframe.errors import DataError
+from coldframe.models.pretrained import adopt_convention, is_pretrained
+
+SPLITS = {True: "train_data", False: "validation_data"}
+KEPT = ("model", "annotation_file")
+"""A dataset's data.yaml clears these in a recipe. Here the user has had the last word on them."""
+
+
+class DatasetSources:
+    """Points an `input_path` that names an annotation file, folder or demo at its records.
+
+    One source gives both splits, unless validation names data of its own.
+    """
+
+    def __init__(self, config: TaskConfig) -> None:
+        train, validation = config.train_data, config.validation_data
+        if _is_source(train) and not validation.is_set:
+            validation.input_path = train.input_path
+        self._read: dict[str, dict[str, nodes.Node]] = {}
+        self._is_shared = validation.input_path == train.input_path
+        for data in (train, validation):
+            if _is_source(data):
+                self._adopt_facts(config, data)
+                self._point_at_records(data)
+
+    def resolve(self, data: DataConfig) -> DataConfig:
+        """`data` itself, or a copy that names records if it names a source."""
+        if _is_source(data):
+            data = copy.deepcopy(data)
+            self._point_at_records(data)
+        return data
+
+    def _settings(self, data: DataConfig) -> dict[str, nodes.Node]:
+        source = str(data.input_path)
+        if source not in self._read:
+            folder = converted(source, hold_out=self._is_shared)
+            self._read[source] = _entries(_entries(nodes.from_file(folder / "data.yaml"))["task"])
+        return self._read[source]
+
+    def _adopt_facts(self, config: TaskConfig, data: DataConfig) -> None:
+        """Takes the label map, skeleton and the like, where the config has none."""
+        facts = {
+            name: node
+            for name, node in self._settings(data).items()
+            if name not in (*KEPT, *SPLITS.values()) and not getattr(config, name, None)
+        }
+        _apply(config, facts)
+
+    def _point_at_records(self, data: DataConfig) -> None:
+        _apply(data, _entries(self._settings(data)[SPLITS[data.is_training]]))
+        if not self._is_shared and not data.is_training and data.decoder.type == "simple_decoder":
+            # Two sources number their classes apart, so they are joined by name.
+            data.decoder.type = "label_map_decoder"
+
+
+def is_present(data: DataConfig) -> bool:
+    """Whether `data` names files that exist. A recipe's own paths often do not."""
+    try:
+        return bool(data.tfds_name or match_files(data.input_path))
+    except DataError:
+        return False
+
+
+def fit_backbone_to_weights(config: TaskConfig) -> None:
+    """A ResNet with no stated convention takes that of its initial weights."""
+    backbone, source = getattr(config.model, "backbone", None), config.init_checkpoint
+    if backbone is None or not source:
+        return
+    if is_pretrained(source):
+        adopt_convention(backbone, source)
+    elif backbone.type == "resnet" and backbone.resnet.convention is None:
+        run = os.path.dirname(os.path.dirname(source)) if source.endswith(".npz") else source
+        if files.exists(params := os.path.join(run, "params.yaml")):
+            stored = yaml.safe_load(files.read_bytes(params))
+            for key in ("task", "model", "backbone", "resnet", "convention"):
+                stored = stored.get(key) if isinstance(stored, dict) else None
+            backbone.resnet.convention = stored
+
+
+def _is_source(data: DataConfig) -> bool:
+    return isinstance(data.input_path, str) and is_dataset_source(data.input_path)
+
+
+def _entries(node: nodes.Node) -> dict[str, nodes.Node]:
+    if not isinstance(node.value, dict):
+        raise DataError(f"{node.place}: is not as `coldframe convert` wrote it. Convert again.")
+    return node.value
+
+
+def _apply(config: TaskConfig | DataConfig, entries: dict[str, nodes.Node]) -> None:
+    merger = Merger(config)
+    merger.apply(nodes.Node(entries, "data.yaml"))
+    merger.finish()

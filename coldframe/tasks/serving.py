@@ -1,0 +1,86 @@
+"""How a trained task meets data without labels, in `predict` and in exports."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from coldframe.dataloaders.decoder import Example
+from coldframe.dataloaders.parser import Parsed, Parser
+from coldframe.datasets.images import IMAGE_SUFFIXES, open_upright
+
+Given = dict[str, Any]
+"""One example's inputs, under the names of `Serving.spec`."""
+
+
+class Serving:
+    """Suits a task that takes one image. Others override what differs.
+
+    The way is the one that validation takes: `parse`, then the task's `prepare` and `predict`.
+    """
+
+    suffixes: tuple[str, ...] = IMAGE_SUFFIXES
+    """Of the files that `read` takes from a folder."""
+    has_fixed_form = True
+    """Whether TFLite and ONNX can hold the task."""
+
+    def __init__(self, parser: Parser, size: tuple[int, int] | None = None) -> None:
+        """`parser` is the one for validation, and `size` the model's height and width."""
+        self.parser, self.size = parser, size
+
+    @property
+    def spec(self) -> dict[str, tf.TensorSpec]:
+        """The inputs of one example, without a batch axis."""
+        return {"image": tf.TensorSpec([None, None, 3], tf.uint8)}
+
+    def example(self, given: Given) -> Example:
+        """What the decoder would give for these inputs, had they no annotations."""
+        size = tf.shape(given["image"], tf.int64)
+        return given | {
+            "height": size[0],
+            "width": size[1],
+            "source_id": tf.constant("0"),
+            "groundtruth_boxes": tf.zeros([0, 4]),
+            "groundtruth_is_crowd": tf.zeros([0], tf.bool),
+            **dict.fromkeys(
+                ["groundtruth_classes", "groundtruth_outputs"], tf.zeros([0], tf.int64)
+            ),
+            **dict.fromkeys(["groundtruth_area", "groundtruth_weights"], tf.zeros([0])),
+        }
+
+    def parse(self, given: Given) -> Parsed:
+        return self.parser(self.example(given), tf.zeros([2], tf.int64))
+
+    def fixed_spec(self, size: tuple[int, int] | None = None) -> dict[str, tf.TensorSpec]:
+        """`spec` with static shapes, for TFLite and ONNX. `size` is that of the user's images."""
+        if "image" not in self.spec:
+            return self.spec
+        return self.spec | {"image": tf.TensorSpec([*(size or self.size or ()), 3], tf.uint8)}
+
+    def parse_fixed(self, given: Given) -> Parsed:
+        """`parse` for `fixed_spec`, in ops that TFLite and ONNX have."""
+        return self.parse(given)
+
+    def contract(self) -> dict[str, Any]:
+        """What an export's users must know of its inputs and outputs, as JSON."""
+        return {"image": "uint8 RGB pixels, upright"}
+
+    def read(self, path: str) -> Iterator[Given]:
+        """The examples in one of the user's files. Raises DataError if it cannot be read."""
+        yield self.accept(np.asarray(open_upright(path)))
+
+    def accept(self, value: Any) -> Given:
+        """One example as Python code passes it: a dict, or the first input alone.
+
+        Inputs that are left out take their defaults here.
+        """
+        return dict(value) if isinstance(value, Mapping) else {next(iter(self.spec)): value}
+
+    def from_record(self, example: Example) -> Given:
+        """The inputs within an example that the decoder has loaded."""
+        return self.accept({name: example[name] for name in self.spec if name in example})
+
+    def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """One example's prediction as entries of `predictions.json`, less the file's name."""
+        return [{name: np.asarray(value).tolist() for name, value in prediction.items()}]
