@@ -44,22 +44,28 @@ class BoxItem:
         return self.path.stat().st_size
 
     def encode(self, notes: Notes) -> Encoded:
+        if (loaded := self.load(notes)) is None:
+            return Encoded([], {"images": 0, "objects": 0})
+        image, boxes = loaded
+        if not self.labels.boxes:
+            notes.count("Images without objects, kept as negatives", self.name)
+        record = example(box_features(image, self.name, self.source_id, boxes, self.class_ids))
+        return Encoded([record], {"images": 1, "objects": len(boxes)}, {self.name: image.digest})
+
+    def load(self, notes: Notes) -> tuple[StoredImage, list[Box]] | None:
+        """The upright image and its boxes in fractions, or None for a bad image that is skipped."""
         try:
             image = stored_image(self.path)
         except DataError as error:
             if not self.source.skip_bad_images:
                 raise DataError(f"{error} Or leave it out with --skip_bad_images.") from error
             notes.count("Unreadable images left out, with their labels", self.name)
-            return Encoded([], {"images": 0, "objects": 0})
+            return None
         if image.is_reencoded and image.orientation == 1:
             notes.count("Images stored anew as 8-bit RGB", self.name)
         turn = label_orientation(image, self.labels.size, self.name, notes)
         mended = (self._mend(box, image, turn, notes) for box in self.labels.boxes)
-        boxes = [box for box in mended if box]
-        if not self.labels.boxes:
-            notes.count("Images without objects, kept as negatives", self.name)
-        record = example(box_features(image, self.name, self.source_id, boxes, self.class_ids))
-        return Encoded([record], {"images": 1, "objects": len(boxes)}, {self.name: image.digest})
+        return image, [box for box in mended if box]
 
     def _mend(self, box: Box, image: StoredImage, turn: int, notes: Notes) -> Box | None:
         """The box in fractions of the upright image, or None if nothing of it is in the image."""
