@@ -39,8 +39,8 @@ def read(source: Source, paths: list[Path]) -> Dataset:
     parents: dict[tuple[int | None, str], None] = {}
     for path in paths:
         document = parse_json(source.read_text(path), path, _drop_masks)
-        names = _category_names(document, path)
-        by_id = _images(document, path, split_named(source.relative(path)))
+        names = category_names(document, path)
+        by_id = images_by_id(document, path, split_named(source.relative(path)))
         used = _add_boxes(document, path, by_id, names, source)
         images += by_id.values()
         if "0" in names and "0" not in used and _is_parent(names["0"], document):
@@ -57,7 +57,7 @@ def _drop_masks(entry: _Json) -> None:
         entry.pop("segmentation", None)
 
 
-def _entries(document: Any, key: str, path: Path) -> Iterator[tuple[int, _Json]]:
+def entries(document: Any, key: str, path: Path) -> Iterator[tuple[int, _Json]]:
     if not isinstance(document, dict) or not isinstance(document.get(key), list):
         raise DataError(
             f'{path}: has no list of "{key}". COCO annotations are an object with "images", '
@@ -69,7 +69,7 @@ def _entries(document: Any, key: str, path: Path) -> Iterator[tuple[int, _Json]]
         yield index, entry
 
 
-def _id(entry: _Json, key: str, where: str) -> str:
+def id_of(entry: _Json, key: str, where: str) -> str:
     """One spelling for 1, 1.0 and "1". Other text is kept: "01" is not "1"."""
     value = entry.get(key)
     if isinstance(value, float) and value.is_integer():
@@ -77,11 +77,11 @@ def _id(entry: _Json, key: str, where: str) -> str:
     return str(value) if type(value) is int else values.text(value, where, key)
 
 
-def _category_names(document: Any, path: Path) -> dict[str, str]:
+def category_names(document: Any, path: Path) -> dict[str, str]:
     names: dict[str, str] = {}
-    for index, entry in _entries(document, "categories", path):
+    for index, entry in entries(document, "categories", path):
         where = f"{path}, categories[{index}]"
-        id, name = _id(entry, "id", where), values.text(entry.get("name"), where, "name")
+        id, name = id_of(entry, "id", where), values.text(entry.get("name"), where, "name")
         if names.setdefault(id, name) != name:
             raise DataError(
                 f'{where}: id {id} is both "{names[id]}" and "{name}". Give each its own id.'
@@ -97,11 +97,11 @@ def _is_parent(name: str, document: _Json) -> bool:
     )
 
 
-def _images(document: Any, path: Path, split: str | None) -> dict[str, LabelledImage]:
+def images_by_id(document: Any, path: Path, split: str | None) -> dict[str, LabelledImage]:
     images: dict[str, LabelledImage] = {}
-    for index, entry in _entries(document, "images", path):
+    for index, entry in entries(document, "images", path):
         where = f"{path}, images[{index}]"
-        id = _id(entry, "id", where)
+        id = id_of(entry, "id", where)
         written = entry.get("file_name") or entry.get("filename") or entry.get("coco_url")
         name = values.text(written, where, "file_name")
         size = values.declared_size(entry.get("width"), entry.get("height"))
@@ -123,18 +123,18 @@ def _add_boxes(
     """Gives the ids of the categories in use."""
     used = set()
     file, short = str(path), source.relative(path)
-    for index, entry in _entries(document, "annotations", path):
+    for index, entry in entries(document, "annotations", path):
         place = f", annotations[{index}]"
         where = file + place
-        image = images.get(_id(entry, "image_id", where))
+        image = images.get(id_of(entry, "image_id", where))
         if image is None:
             source.notes.count("Annotations left out for naming no listed image", short + place)
             continue
-        category = _id(entry, "category_id", where)
+        category = id_of(entry, "category_id", where)
         if category not in names:
             raise DataError(f'{where}: category_id {category} is not in "categories". Add it.')
         used.add(category)
-        corners = _corners(entry, where)
+        corners = corners_of(entry, where)
         if corners is None:
             source.notes.count("Annotations left out for having no box or polygon", short + place)
             continue
@@ -149,7 +149,7 @@ def _add_boxes(
     return used
 
 
-def _corners(entry: _Json, where: str) -> tuple[float, ...] | None:
+def corners_of(entry: _Json, where: str) -> tuple[float, ...] | None:
     if box := entry.get("bbox"):
         if not isinstance(box, list) or len(box) != 4:
             raise DataError(f"{where}: bbox is {shown(box)}. Write [x, y, width, height].")
