@@ -36,7 +36,7 @@ $(VENV)/.core: pyproject.toml constraints.txt | $(VENV)/bin/python
 	touch $@
 
 $(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install -q -c constraints.txt -e ".[tfds,test,lint]"
+	$(VENV)/bin/python -m pip install -q -c constraints.txt -e ".[tfds,export,test,lint]"
 	touch $@ $(VENV)/.core
 
 # Model Garden pins an older TensorFlow, so it gets an environment and constraints of its own.

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from coldframe.dataloaders.parser import Parser
     from coldframe.dataloaders.reader import Reader
     from coldframe.dataloaders.retinanet import RetinaNetParser
+    from coldframe.engine.export.exporter import export
+    from coldframe.engine.predictor import load
     from coldframe.engine.run import run
     from coldframe.errors import ConfigError, DataError, UserError
     from coldframe.registry import (
@@ -47,6 +49,8 @@ _HOMES = {
     "dataloaders.parser": "Parser",
     "dataloaders.reader": "Reader",
     "dataloaders.retinanet": "RetinaNetParser",
+    "engine.export.exporter": "export",
+    "engine.predictor": "load",
     "engine.run": "run",
     "errors": "ConfigError DataError UserError",
     "registry": "register_experiment register_file_type register_task register_tfds_decoder "

@@ -2,9 +2,9 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -19,6 +19,21 @@ class Table:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str | int | float | None]]
+    is_matrix: bool = False
+    """Counts that a page shades by size."""
+
+    def is_text(self, column: int) -> bool:
+        return all(isinstance(row[column], str) for row in self.rows)
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Lines to show: the x and y values of each, by name."""
+
+    title: str
+    x_label: str
+    y_label: str
+    lines: Mapping[str, tuple[Sequence[float], Sequence[float]]]
 
 
 def terminal(*, stderr: bool = False) -> "Console":
@@ -36,10 +51,10 @@ def print_tables(tables: Iterable[Table]) -> None:
     for table in tables:
         shown = RichTable(box=box.SIMPLE_HEAD)
         for index, column in enumerate(table.columns):
-            is_text = all(isinstance(row[index], str) for row in table.rows)
-            shown.add_column(column, justify="left" if is_text else "right", overflow="fold")
+            justify: Any = "left" if table.is_text(index) else "right"
+            shown.add_column(printable(column), justify=justify, overflow="fold")
         for row in table.rows:
-            shown.add_row(*map(_cell, row))
+            shown.add_row(*map(cell_text, row))
         console.print(table.title, style="bold", soft_wrap=True)
         console.print(shown)
 
@@ -49,7 +64,7 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def _cell(value: str | int | float | None) -> str:
+def cell_text(value: str | int | float | None) -> str:
     if value is None:
         return "n/a"
     if isinstance(value, str):

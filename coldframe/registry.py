@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from coldframe import plugins
 from coldframe.errors import ConfigError, did_you_mean
 
 T = TypeVar("T")
@@ -49,13 +50,16 @@ class Registry(Generic[T]):
 
     def names(self) -> list[str]:
         _import_all(self._built_in)
+        if not _importing:
+            plugins.load_installed()
         return sorted(self._entries)
 
     def unknown(self, name: str) -> str:
         """The message for a name that is not registered."""
         names = self.names()
         hint = did_you_mean(name, names)
-        return f'"{name}" is not a known {self.kind}.{hint} Supported: {", ".join(names)}.'
+        failed = "".join(f" The plugin {p} failed to load: {e}" for p, e in plugins.broken.items())
+        return f'"{name}" is not a known {self.kind}.{hint} Supported: {", ".join(names)}.{failed}'
 
 
 @dataclass(frozen=True)
@@ -119,14 +123,19 @@ def load(code: Code) -> Callable[..., Any]:
 
 
 _imported: set[str] = set()
+_importing: set[str] = set()
 
 
 def _import_all(package: str) -> None:
     if package in _imported:
         return
     _imported.add(package)  # First, because the modules look names up while they load.
-    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-        importlib.import_module(f"{package}.{module.name}")
+    _importing.add(package)
+    try:
+        for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+            importlib.import_module(f"{package}.{module.name}")
+    finally:
+        _importing.remove(package)
 
 
 def _qualified(cls: type) -> str:

@@ -2,7 +2,8 @@
 
 import argparse
 
-from coldframe import registry
+from coldframe import garden, plugins, registry
+from coldframe.console import log
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,4 +16,8 @@ def run(args: argparse.Namespace) -> int:
     for name in names:
         summary = (registry.experiments.get(name).__doc__ or "").strip().partition("\n")[0]
         print(f"{name:<{width}}  {summary}")
+    for name in garden.experiments():
+        print(f"{name:<{width}}  Model Garden's own, on its trainer.")
+    for name, error in plugins.broken.items():
+        log.warning(f"The plugin {name} failed to load: {error}")
     return 0

@@ -14,8 +14,20 @@ from absl.flags import argparse_flags
 
 from coldframe.console import show_log
 from coldframe.errors import UserError, did_you_mean
+from coldframe.plugins import load_plugin
 
-COMMANDS = ("train", "list", "config", "convert", "inspect", "score")
+COMMANDS = (
+    "train",
+    "list",
+    "config",
+    "convert",
+    "inspect",
+    "score",
+    "predict",
+    "export",
+    "compare",
+    "sweep",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     show_log()
     try:
         args = _parse(arguments)
+        for name in args.plugin:
+            load_plugin(name)
         return int(args.run(args))
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
@@ -59,6 +73,13 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
             name, help=summary, description=summary, allow_abbrev=False
         )
         module.add_arguments(subparser)
+        subparser.add_argument(
+            "--plugin",
+            action="append",
+            default=[],
+            metavar="MODULE",
+            help="a module or .py file that registers experiments, tasks or other parts",
+        )
         subparser.set_defaults(run=module.run)
         flags += subparser._option_string_actions
     args, unknown = parser.parse_known_args(arguments or [first])

@@ -2,12 +2,22 @@
 
 import argparse
 import os
+import sys
 from pathlib import Path
 
-from coldframe import files
+from coldframe import files, garden
 from coldframe.cli.experiment_flags import add_experiment_flags, load_experiment
-from coldframe.engine.modes import MODES
+from coldframe.engine.modes import MODES, check_mode
 from coldframe.engine.startup import import_tensorflow_quietly
+from coldframe.errors import ConfigError
+
+GARDEN_FLAGS = {
+    "gin_file": "Settings come from YAML and --params_override.",
+    "gin_params": "Settings come from YAML and --params_override.",
+    "tpu_platform": "The TPU is found by --tpu alone.",
+    "enable_async_checkpointing": "A checkpoint is complete before training goes on.",
+}
+"""Flags of Model Garden's train.py that only its own experiments take, and why."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,14 +34,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tf_data_service", metavar="ADDRESS", help="a tf.data service dispatcher, as host:port"
     )
+    for flag in GARDEN_FLAGS:
+        parser.add_argument(f"--{flag}", action="append", nargs="?", help=argparse.SUPPRESS)
 
 
 def run(args: argparse.Namespace) -> int:
-    from coldframe.engine.modes import check_mode
-
+    if (args.experiment or "").startswith(garden.PREFIX):
+        _become_garden(args)
+    for flag, reason in GARDEN_FLAGS.items():
+        if getattr(args, flag):
+            raise ConfigError(f"--{flag} is only for garden/ experiments. {reason}")
     check_mode(args.mode)
     model_dir = args.model_dir and os.path.expanduser(args.model_dir)
     if model_dir and not args.experiment and files.exists(f"{model_dir}/params.yaml"):
+        from coldframe.engine.run_directory import RunDirectory
+
+        RunDirectory(model_dir).config()  # Says which plugin is missing, if one is.
         args.config_file.insert(0, f"{model_dir}/params.yaml")
     config = load_experiment(args)
     if args.tpu:
@@ -45,6 +63,21 @@ def run(args: argparse.Namespace) -> int:
     model_dir = model_dir or _default_directory(str(config.experiment), args.config_file)
     run_experiment(config, model_dir, mode=args.mode)
     return 0
+
+
+def _become_garden(args: argparse.Namespace) -> None:
+    """Replaces this process with Model Garden's trainer, so that signals and status are its own."""
+    trainer = garden.trainer_of(args.experiment)
+    if len(args.params_override) > 1 or args.plugin:
+        raise ConfigError("Model Garden takes one --params_override, and no --plugin.")
+    name = args.experiment.removeprefix(garden.PREFIX)
+    model_dir = args.model_dir or _default_directory(f"garden-{name}", args.config_file)
+    flags = [f"--experiment={name}", f"--mode={args.mode}", f"--model_dir={model_dir}"]
+    for flag in ("config_file", "params_override", "tpu", "tf_data_service", *GARDEN_FLAGS):
+        given = getattr(args, flag) or []
+        for value in [given] if isinstance(given, str) else given:
+            flags.append(f"--{flag}" if value is None else f"--{flag}={value}")
+    os.execv(sys.executable, [sys.executable, "-m", trainer, *flags])
 
 
 def _default_directory(experiment: str, config_files: list[str]) -> str:

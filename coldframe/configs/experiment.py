@@ -64,6 +64,9 @@ class TaskConfig(Config):
         "all", "Parts to initialise: all, or some of backbone, decoder and head."
     )
     freeze_backbone: bool = setting(False, "Keep the backbone's weights and statistics fixed.")
+    freeze_to_level: int | None = setting(
+        None, "With init_checkpoint, keep the backbone fixed up to this level.", at_least=2
+    )
 
     @property
     def init_modules(self) -> list[str]:
@@ -107,6 +110,7 @@ class TrainerConfig(Config):
         3600.0, "Seconds that continuous_eval waits for a new checkpoint.", at_least=0
     )
     loss_upper_bound: float = setting(1e6, "Stop when the loss passes this.", above=0)
+    input_pictures: bool = setting(True, "Draw some training inputs for TensorBoard at step 0.")
     profile_steps: list[int] | None = setting(
         None, "First and last step to profile for TensorBoard.", at_least=1
     )

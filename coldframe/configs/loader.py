@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import yaml
 
-from coldframe import files, registry
+from coldframe import files, garden, registry
 from coldframe.configs import nodes
 from coldframe.configs.base import Config
 from coldframe.configs.experiment import ExperimentConfig
@@ -30,11 +30,27 @@ def get_experiment(
     `name` may be left out when a file has an `experiment` key, as a run's `params.yaml` does.
     Raises ConfigError, listing every fault with its file, line and key.
     """
+    return from_layers(name, read_layers(config_files, overrides))
+
+
+def read_layers(
+    config_files: Iterable[files.PathLike] | files.PathLike,
+    overrides: Overrides | Iterable[Overrides] | None,
+) -> list[nodes.Node]:
     paths = [config_files] if isinstance(config_files, str | os.PathLike) else config_files
     layers = [nodes.from_file(path) for path in paths]
     for override in [overrides] if isinstance(overrides, str | Mapping) else overrides or []:
         layers += nodes.from_overrides(override)
+    return layers
+
+
+def from_layers(name: str | None, layers: list[nodes.Node]) -> ExperimentConfig:
     name = name or _named_experiment(layers)
+    if name.startswith(garden.PREFIX):
+        garden.trainer_of(name)
+        raise ConfigError(
+            f"{name} runs on Model Garden's code, so only `coldframe train` takes it."
+        )
     config: ExperimentConfig = registry.experiments.get(name)()
     merger = Merger(config)
     for layer in layers:

@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from coldframe import registry
+from coldframe.configs import garden_keys
 from coldframe.configs.base import Config, OneOf, Rules, fields_of, rules_of, walk
 from coldframe.configs.nodes import Node
 from coldframe.configs.scalars import Mismatch, describe, options, read_scalar
+from coldframe.console import log
 from coldframe.errors import ConfigError, did_you_mean
 
 _hints = functools.cache(typing.get_type_hints)
@@ -25,6 +27,7 @@ class Merger:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._errors: list[str] = []
+        self._ignored: dict[str, None] = {}
         self._layer = 0
         self._origins: dict[str, tuple[int, str]] = {}
         """The layer and place that last set each key."""
@@ -49,6 +52,8 @@ class Merger:
             hidden = len(self._errors) - MAX_ERRORS_SHOWN
             more = [f"... and {hidden} more."] if hidden > 0 else []
             raise ConfigError("\n".join(self._errors[:MAX_ERRORS_SHOWN] + more))
+        if self._ignored:
+            log.warning(f"These Model Garden keys have no effect here: {', '.join(self._ignored)}.")
 
     def _merge(self, target: Config | OneOf, entries: dict[str, Node], prefix: str) -> None:
         for name, node in entries.items():
@@ -68,7 +73,7 @@ class Merger:
     def _set_field(self, target: Config, name: str, node: Node, key: str) -> None:
         fields = fields_of(target)
         if name not in fields:
-            raise Mismatch(f"is not a setting.{self._suggest(name, target)}")
+            return self._set_foreign(name, node, key, target)
         rules = rules_of(fields[name])
         value = self._read(getattr(target, name), node, _hints(type(target))[name], rules, key)
         setattr(target, name, value)
@@ -78,8 +83,24 @@ class Merger:
                 was_text = isinstance(getattr(target, rules.replaces), str | list)
                 setattr(target, rules.replaces, "" if was_text else None)
 
+    def _set_foreign(self, name: str, node: Node, key: str, target: Config) -> None:
+        row = garden_keys.find(key)
+        if row is None:
+            raise Mismatch(f"is not a setting.{self._suggest(name, target)}")
+        if not row.accepts(node):
+            raise Mismatch(
+                f"is a Model Garden setting that cannot be {node} here. {row.reason} Remove it. "
+                f"Or: {garden_keys.BRIDGE}"
+            )
+        if row.allowed is None:
+            self._ignored[name] = None
+
     def _set_choice(self, target: OneOf, name: str, node: Node, key: str) -> None:
         family = registry.variants(target.family)
+        wanted = node.value if name == "type" and isinstance(node.value, str) else name
+        if wanted not in family.names() and (target.family, wanted) in garden_keys.VARIANTS:
+            title = garden_keys.VARIANTS[target.family, wanted]
+            raise Mismatch(f"cannot be used: {title} is not built in. {garden_keys.BRIDGE}")
         if name == "type":
             hint = str if target.default_type else str | None
             choice = read_scalar(node, hint, Rules())

@@ -60,6 +60,16 @@ class DetectionGenerator(Config):
 
 
 class RetinaNetModel(ImageModelConfig):
+    input_size: list[int] = setting(
+        [640, 640, 3],
+        "Height, width and 3 channels; padded to a multiple of 2^max_level.",
+        at_least=1,
+        at_most=8192,
+        replaces="trim_input",
+    )
+    trim_input: bool | None = setting(
+        None, "At the start of a run, shrink input_size on the side that the data would only pad."
+    )
     min_level: int = setting(3, "Finest pyramid level; its stride is 2^level.", at_least=2)
     max_level: int = setting(7, "Coarsest pyramid level.", at_least=2, at_most=9)
     anchor: Anchor = setting(Anchor, "The boxes that predictions start from.")

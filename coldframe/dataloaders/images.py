@@ -21,6 +21,11 @@ def decode_image(encoded: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(image, [None, None, 3])
 
 
+def decode_upright(encoded: tf.Tensor) -> tf.Tensor:
+    """`decode_image`, turned as its EXIF orientation says."""
+    return tf.ensure_shape(_turn(decode_image(encoded), _orientation(encoded)), [None, None, 3])
+
+
 def load_image(example: dict[str, Any]) -> dict[str, Any]:
     """The example with `image` decoded, and `height` and `width` taken from the pixels.
 
@@ -66,10 +71,8 @@ def _orientation(encoded: tf.Tensor) -> tf.Tensor:
 
 
 def _turn(image: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
-    """Applies orientations 5 to 8, the ones that exchange height and width."""
-    flips = [(orientation == 7) | (orientation == 8), (orientation == 6) | (orientation == 7)]
-    return tf.cond(
-        (orientation >= 5) & (orientation <= 8),
-        lambda: tf.reverse(tf.transpose(image, [1, 0, 2]), tf.where(flips)[:, 0]),
-        lambda: image,
-    )
+    def among(*values: int) -> tf.Tensor:
+        return tf.reduce_any(tf.equal(orientation, values))
+
+    image = tf.cond(among(5, 6, 7, 8), lambda: tf.transpose(image, [1, 0, 2]), lambda: image)
+    return tf.reverse(image, tf.where([among(3, 4, 7, 8), among(2, 3, 6, 7)])[:, 0])

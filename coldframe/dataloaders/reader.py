@@ -127,8 +127,8 @@ class Reader:
         first_epoch, offset = divmod(stream.start, length)
 
         def epoch(number: tf.Tensor) -> tf.data.Dataset:
-            key = tf.constant([seed, shard], tf.int64)
-            key = tf.random.fold_in(key, number, alg="philox")[0]
+            counter = tf.stack([tf.constant(seed, tf.int64), shard * MAX_EPOCHS + number])
+            key = tf.random.stateless_uniform([], counter, 0, 2**62, tf.int64, alg="philox")
             examples = self.examples(self.source.records(shard, shards, order=key))
             shuffled = streams.shuffled(
                 examples, self.data.shuffle_buffer_size, key + 1

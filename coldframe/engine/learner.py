@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from coldframe.configs.experiment import ExperimentConfig
+from coldframe.configs.experiment import ExperimentConfig, TaskConfig
 from coldframe.engine.optimizer import Optimizer
 from coldframe.engine.strategy import Cluster, compute_dtype
 from coldframe.errors import ConfigError, UserError
@@ -25,11 +25,24 @@ def build_model(task: Task[Any], dtype: str = "float32") -> keras.Model:
         keras.config.set_dtype_policy(outer)
     if not model.weights:
         raise UserError(f"{type(task).__name__}.build_model gave a model that is not built yet.")
-    if task.config.freeze_backbone:
-        if "backbone" not in [layer.name for layer in model.layers]:
-            raise ConfigError("task.freeze_backbone is set, but this model has no backbone.")
-        model.get_layer("backbone").trainable = False
+    _freeze(model, task.config)
     return model
+
+
+def _freeze(model: keras.Model, config: TaskConfig) -> None:
+    level = config.init_checkpoint and config.freeze_to_level
+    if not (config.freeze_backbone or level):
+        return
+    if "backbone" not in [layer.name for layer in model.layers]:
+        raise ConfigError("The backbone is to be frozen, but this model has none.")
+    backbone = model.get_layer("backbone")
+    if config.freeze_backbone:
+        backbone.trainable = False
+    elif str(level) in backbone.output:
+        keras.Model(backbone.input, backbone.output[str(level)]).trainable = False
+    else:
+        levels = ", ".join(backbone.output)
+        raise ConfigError(f"task.freeze_to_level is {level}; the backbone has levels {levels}.")
 
 
 class Learner:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import filelock
@@ -46,3 +46,9 @@ class MetricsFile:
 
     def _write(self, lines: list[Line]) -> None:
         files.write_atomically(self.path, "".join(json.dumps(line) + "\n" for line in lines))
+
+
+def curve(history: Sequence[Line], split: str, name: str) -> tuple[list[float], list[float]]:
+    """The steps at which `name` was recorded, and its values there."""
+    lines = [line for line in history if line["split"] == split and line.get(name) is not None]
+    return [line["step"] for line in lines], [line[name] for line in lines]

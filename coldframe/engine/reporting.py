@@ -8,9 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe import files
+from coldframe.configs.experiment import ExperimentConfig
 from coldframe.console import log, print_tables
 from coldframe.drawing.sheet import contact_sheet, png_bytes
 from coldframe.engine.metrics_file import Line, MetricsFile
+from coldframe.engine.report import REPORT, write_report
 from coldframe.engine.validation import Evaluation
 
 PICTURE = "validation.png"
@@ -19,8 +21,8 @@ PICTURE = "validation.png"
 class Reporter:
     """Does nothing on any worker but the chief."""
 
-    def __init__(self, model_dir: str, is_chief: bool) -> None:
-        self._model_dir, self._is_chief = model_dir, is_chief
+    def __init__(self, model_dir: str, config: ExperimentConfig, is_chief: bool) -> None:
+        self._model_dir, self._config, self._is_chief = model_dir, config, is_chief
         self.metrics = MetricsFile(model_dir)
         self._writers: dict[str, Any] = {}
 
@@ -34,6 +36,7 @@ class Reporter:
         if self._is_chief:
             if not any(_same(line, old) for old in self.metrics.read("validation")):
                 self._record(line)
+            write_report(self._model_dir, self._config, step, evaluation, self.metrics.read())
             if evaluation.pictures:
                 sheet = contact_sheet(evaluation.pictures)
                 files.write_atomically(os.path.join(self._model_dir, PICTURE), png_bytes(sheet))
@@ -57,6 +60,7 @@ class Reporter:
         print(f"Scored {evaluation.examples:,} examples at step {step}; loss {loss:.4g}.")
         if evaluation.pictures:
             print(f"Picture: {os.path.join(self._model_dir, PICTURE)}")
+        print(f"Report: {os.path.join(self._model_dir, REPORT)}")
 
     def close(self) -> None:
         for writer in self._writers.values():

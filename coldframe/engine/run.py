@@ -14,11 +14,13 @@ from coldframe.configs.compare import advice
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loader import checked
 from coldframe.console import log, show_log
-from coldframe.dataloaders.checks import check_sample
+from coldframe.dataloaders.checks import check_sample, explained
 from coldframe.dataloaders.reader import Reader
+from coldframe.drawing.sheet import contact_sheet
 from coldframe.engine import locks
 from coldframe.engine.checkpoints import Checkpoints
 from coldframe.engine.initial_weights import initialise
+from coldframe.engine.inspection import draw_inputs
 from coldframe.engine.learner import Learner
 from coldframe.engine.modes import check_mode
 from coldframe.engine.reporting import Reporter
@@ -28,6 +30,8 @@ from coldframe.engine.strategy import Cluster, build_cluster
 from coldframe.engine.trainer import Trainer
 from coldframe.errors import ConfigError, UserError
 from coldframe.tasks.base import Task, get_task
+
+INPUT_PICTURES = 8
 
 
 def run(
@@ -59,7 +63,8 @@ def run(
         for role, is_taken in {"training": trains, "evaluating": scores}.items():
             if is_taken and cluster.is_chief:
                 stack.enter_context(locks.hold(model_dir, role))
-        reporter = stack.enter_context(contextlib.closing(Reporter(model_dir, cluster.is_chief)))
+        reporter = Reporter(model_dir, config, cluster.is_chief)
+        stack.callback(reporter.close)
         directory, checkpoints = RunDirectory(model_dir), Checkpoints(model_dir)
         if checkpoints.steps():
             directory.check_continues(config, train_reader and train_reader.source.parts)
@@ -72,6 +77,8 @@ def run(
             directory.record_launch(config, train_reader.source.parts, learner.step)
             reporter.metrics.forget_after(learner.step)
             _announce(learner, model_dir)
+            if learner.step == 0:
+                _show_inputs(learner, reporter, train_reader)
         scorer = Scorer(learner, checkpoints, reporter) if scores else None
         if trains:
             on_the_way = scorer if mode == "train_and_eval" else None
@@ -130,6 +137,18 @@ def _restore(learner: Learner, checkpoints: Checkpoints) -> dict[str, Any]:
     learner.restore(checkpoint.arrays, checkpoint.path)
     log.info(f"Restored {checkpoint.path}")
     return checkpoint.state
+
+
+def _show_inputs(learner: Learner, reporter: Reporter, reader: Reader) -> None:
+    """Pictures of the training data, for TensorBoard."""
+    if learner.config.trainer.input_pictures:
+        task, data = learner.task, learner.config.task.train_data
+        with explained(reader):
+            pictures = task.summary_pictures(data)
+            if inputs := draw_inputs(task, data, INPUT_PICTURES, learner.config.runtime.seed):
+                pictures["inputs"] = contact_sheet(inputs)
+        for name, picture in pictures.items():
+            reporter.picture("train", name, 0, picture)
 
 
 def _announce(learner: Learner, model_dir: str) -> None:

@@ -9,17 +9,19 @@ import platform
 import shlex
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from coldframe import files
+from coldframe import files, plugins, registry
 from coldframe.configs.compare import differences
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loader import get_experiment, to_yaml
 from coldframe.console import log
-from coldframe.dataloaders.source import Part
 from coldframe.errors import ConfigError, UserError
+
+if TYPE_CHECKING:
+    from coldframe.dataloaders.source import Part
 
 FORMAT_VERSION = 1
 PACKAGES = ("coldframe", "tensorflow", "keras", "numpy")
@@ -48,12 +50,21 @@ class RunDirectory:
         return dict(info)
 
     def config(self) -> ExperimentConfig:
-        self.info()
+        needed = self.info().get("plugins", {})
         if not files.exists(self.params_path):
             raise UserError(f"{self.path}: has no params.yaml, so it is not a run directory.")
-        return get_experiment(config_files=[self.params_path])
+        try:
+            return get_experiment(config_files=[self.params_path])
+        except ConfigError as error:
+            registry.experiments.names()  # Loads the installed plugins.
+            for name in needed.keys() - plugins.loaded.keys() - sys.modules.keys():
+                raise ConfigError(
+                    f"{self.path}: was trained with the plugin {name}, which is not loaded: "
+                    f"{needed[name]}.\n{error}"
+                ) from error
+            raise
 
-    def check_continues(self, config: ExperimentConfig, data: Sequence[Part] | None) -> None:
+    def check_continues(self, config: ExperimentConfig, data: Sequence["Part"] | None) -> None:
         """Refuses another model or, when `data` is given for training, other training data."""
         if not files.exists(self.params_path):
             return
@@ -77,7 +88,7 @@ class RunDirectory:
             described = "\n".join(_describe(key, *pair) for key, pair in changed.items())
             log.warning(f"The run goes on with changed settings:\n{described}")
 
-    def record_launch(self, config: ExperimentConfig, data: Sequence[Part], step: int) -> None:
+    def record_launch(self, config: ExperimentConfig, data: Sequence["Part"], step: int) -> None:
         launch = {
             "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             "step": step,
@@ -86,6 +97,7 @@ class RunDirectory:
         }
         launches = [*self.info().get("launches", []), launch]
         info = {"format_version": FORMAT_VERSION, "data": fingerprint(data), "launches": launches}
+        info["plugins"] = plugins.loaded
         files.write_atomically(self._info_path, json.dumps(info, indent=2) + "\n")
         files.write_atomically(self.params_path, to_yaml(config))
 
@@ -94,7 +106,7 @@ class RunDirectory:
         return dict(yaml.safe_load(files.read_bytes(self.params_path)))
 
 
-def fingerprint(parts: Sequence[Part]) -> str:
+def fingerprint(parts: Sequence["Part"]) -> str:
     """Of the files' names and sizes, so that a dataset may move."""
     entries = sorted((os.path.basename(part.path), files.size(part.path)) for part in parts)
     return hashlib.sha256(json.dumps(entries).encode()).hexdigest()[:16]

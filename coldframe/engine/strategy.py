@@ -50,7 +50,7 @@ def build_cluster(runtime: RuntimeConfig) -> Cluster:
         raise ConfigError(f"A TPU is named, but {_KEY} is {kind}. Set it to tpu or auto.")
     if kind == "tpu" or runtime.tpu:
         return Cluster(_tpu_strategy(runtime.tpu))
-    _split_cpu(runtime.num_cpu_devices)
+    split_cpu(runtime.num_cpu_devices)
     gpus = _gpus(runtime.num_gpus)
     if kind == "multi_worker_mirrored" or (kind == "auto" and os.environ.get("TF_CONFIG")):
         _check_tf_config()
@@ -90,7 +90,7 @@ def _tpu_strategy(name: str | None) -> tf.distribute.Strategy:
         ) from error
 
 
-def _split_cpu(count: int) -> None:
+def split_cpu(count: int) -> None:
     cpu = tf.config.list_physical_devices("CPU")[0]
     if count <= len(tf.config.get_logical_device_configuration(cpu) or [cpu]):
         return

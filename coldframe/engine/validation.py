@@ -1,6 +1,7 @@
 """One pass over the validation data: every example once, on any number of replicas."""
 
 import functools
+import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -11,12 +12,12 @@ import tensorflow as tf
 
 from coldframe.dataloaders.checks import explained
 from coldframe.dataloaders.reader import PADDING, Batch, Stream
-from coldframe.dataloaders.streams import as_graph
 from coldframe.engine.learner import Learner
 from coldframe.engine.train_step import counts_of
 from coldframe.evaluation.base import Scores
 
 PICTURES = 8
+WORST = 9
 
 
 @dataclass
@@ -25,6 +26,9 @@ class Evaluation:
     scores: Scores
     data_notes: Counter[str]
     pictures: list[np.ndarray] = field(default_factory=list)
+    """Of the first examples, so the same ones each time."""
+    worst: list[tuple[str, np.ndarray]] = field(default_factory=list)
+    """Pictures with their captions, the worst first."""
 
 
 class Validator:
@@ -39,6 +43,9 @@ class Validator:
         self._truth = self._reader.examples().prefetch(data.global_batch_size)
         is_eager = learner.config.runtime.run_eagerly
         self._step = self._gathered if is_eager else tf.function(self._gathered, autograph=False)
+        self._load = tf.function(
+            self._reader.decoder.load, input_signature=[self._truth.element_spec], autograph=False
+        )
         self._offsets: dict[str, float] = {}
 
     def run(self, on_batch: Callable[[int], None] = lambda examples: None) -> Evaluation:
@@ -47,6 +54,7 @@ class Validator:
         totals: Counter[str] = Counter()
         counts: Counter[str] = Counter()
         result = Evaluation(0, Scores({}), Counter())
+        worst: list[tuple[float, int, Any, Any]] = []
         truth = enumerate(self._truth.as_numpy_iterator())
         with explained(self._reader):
             for position, prediction, losses, notes in self._steps(result.scores.notes):
@@ -57,11 +65,17 @@ class Validator:
                 for row in np.argsort(position)[np.count_nonzero(position == PADDING) :]:
                     example = next(e for index, e in truth if index == position[row])
                     one = {name: values[row] for name, values in prediction.items()}
-                    if evaluator:
-                        evaluator.update(example, one)
-                    self._draw(int(position[row]), one, result.pictures)
+                    if error := evaluator and evaluator.update(example, one):
+                        heapq.heappush(worst, (error, -result.examples, example, one))
+                        if len(worst) > WORST:
+                            heapq.heappop(worst)
+                    if result.examples < PICTURES:
+                        result.pictures += self._draw(example, one)
                     result.examples += 1
                 on_batch(result.examples)
+        for error, _, example, one in sorted(worst, reverse=True):
+            caption = f"{_name(example)}: error {error:.3g}"
+            result.worst += [(caption, picture) for picture in self._draw(example, one)]
         scores = evaluator.result() if evaluator else Scores({})
         terms = {k: v / (counts[k] + self._offsets[k] or 1) for k, v in totals.items()}
         scores.metrics |= terms | {"loss": sum(terms.values())}
@@ -107,15 +121,14 @@ class Validator:
             sums[name] = (_real_sum(loss.total, is_real), _real_sum(counts_of(loss), is_real))
         return self._task.predict(remembering, inputs, labels), sums
 
-    def _draw(self, position: int, prediction: Any, pictures: list[np.ndarray]) -> None:
-        if position < PICTURES and self._learner.cluster.is_chief:
-            picture = self._task.draw(self._first_examples[position], prediction)
-            pictures += [] if picture is None else [picture]
-
-    @functools.cached_property
-    def _first_examples(self) -> list[Any]:
-        loaded = self._truth.take(PICTURES).map(as_graph(lambda e: self._reader.decoder.load(e)))
-        return list(loaded.as_numpy_iterator())
+    def _draw(self, example: Any, prediction: Any) -> list[np.ndarray]:
+        """The task's picture, if it has one."""
+        if not self._learner.cluster.is_chief:
+            return []
+        with tf.device("CPU:0"):
+            loaded = tf.nest.map_structure(lambda value: value.numpy(), self._load(example))
+        picture = self._task.draw(loaded, prediction)
+        return [] if picture is None else [picture]
 
     @functools.cached_property
     def _total(self) -> int:
@@ -127,3 +140,8 @@ def _real_sum(values: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:
     if values.shape.rank == 1 and values.shape.is_compatible_with(is_real.shape):
         return tf.reduce_sum(tf.where(is_real, values, 0.0))
     return tf.reduce_sum(values) * tf.reduce_mean(tf.cast(is_real, tf.float32))
+
+
+def _name(example: Any) -> str:
+    name = example.get("file_name") or example.get("source_id")
+    return name.decode(errors="replace") if name else f"record {example['record']}"

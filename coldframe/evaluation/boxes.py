@@ -7,6 +7,7 @@ import numpy as np
 
 from coldframe.errors import DataError
 from coldframe.evaluation.base import Scores
+from coldframe.evaluation.box_analysis import add_analysis, errors
 from coldframe.evaluation.box_scores import STANDARD_CAP, Detections, Objects, plural, score_boxes
 from coldframe.evaluation.coco_json import Id, id_order, parse_id, read_categories, read_truth
 
@@ -31,8 +32,8 @@ class BoxEvaluator:
         self._images: list[tuple[Any, Objects, Detections]] = []
         self._not_finite = 0
 
-    def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> None:
-        """Takes one image. True boxes are normalised yxyx, and predicted ones pixel yxyx."""
+    def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> float | None:
+        """Takes one image and counts its errors. True boxes are normalised, predicted in pixels."""
         id, file_name = parse_id(_text(example["source_id"])), _text(example["file_name"])
         height, width = map(int, prediction["image_size"])
         found = self._detections(prediction)
@@ -41,14 +42,16 @@ class BoxEvaluator:
         else:
             image = self._file.claim(id, file_name, (height, width))
             if image is None:
-                return
+                return None
             id, truth, found = image, self._file.truth.objects[image], self._file.relabel(found)
         self._images.append(((id_order(id), file_name), truth, found))
+        return errors(truth, found)
 
     def result(self) -> Scores:
         # Order breaks ties between equal scores, so it must not depend on how images arrived.
         ordered = sorted(self._images, key=lambda image: image[0])
         scores = score_boxes([image[1:] for image in ordered], self._names, self._max_detections)
+        add_analysis(scores, [image[1:] for image in ordered], self._names)
         if self._not_finite:
             scores.notes.append(
                 f"Left out {plural(self._not_finite, 'detection')} with NaN or infinite values. "

@@ -17,6 +17,7 @@ from coldframe.ops.anchors import Anchors, Targets, join_levels
 from coldframe.ops.boxes import clip_boxes, decode_boxes
 from coldframe.ops.losses import focal_loss, huber_loss
 from coldframe.ops.nms import take, top_candidates
+from coldframe.tasks import resolution
 from coldframe.tasks.base import Loss, Model
 from coldframe.tasks.detection import DetectionTask
 
@@ -37,6 +38,12 @@ class AnchorDetectionTask(DetectionTask[C]):
             num_classes=self.classes.size,
             anchors_per_cell=model.anchor.per_cell,
         )
+
+    def resolve(self) -> C:
+        config = super().resolve()
+        if config.model.trim_input and resolution.is_present(config.train_data):
+            resolution.trim_input(config.model, self.build_reader(config.train_data))
+        return config
 
     def build_parser(self, data: Any) -> RetinaNetParser:
         return RetinaNetParser(

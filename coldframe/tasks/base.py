@@ -30,7 +30,9 @@ from coldframe.evaluation.base import Evaluator
 from coldframe.evaluation.statistics import Statistics
 from coldframe.records.classes import ClassTable
 from coldframe.tasks import resolution
-from coldframe.tasks.serving import Serving
+from coldframe.tasks.serving import Given, Serving
+
+__all__ = ["Given", "Loss", "Model", "Task", "get_task"]
 
 C = TypeVar("C", bound=TaskConfig)
 InputContext = tf.distribute.InputContext
@@ -109,6 +111,10 @@ class Task(Generic[C]):
             return inputs if is_image else None
         pixels = inputs.astype(np.float32)
         return (255 * (pixels - pixels.min()) / (np.ptp(pixels) or 1)).astype(np.uint8)
+
+    def summary_pictures(self, data: DataConfig) -> dict[str, np.ndarray]:
+        """More uint8 pictures of the training data for TensorBoard, besides `draw_input`'s."""
+        return {}
 
     def build_statistics(self, data: DataConfig) -> Statistics | None:
         """What `coldframe inspect` says of the examples, beyond counts and faults."""

@@ -11,15 +11,16 @@ from coldframe.configs.detection import DetectionTaskConfig
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.parser import Parser
 from coldframe.drawing.boxes import draw_boxes
+from coldframe.evaluation.box_analysis import CONFIDENT
 from coldframe.evaluation.box_statistics import BoxStatistics
 from coldframe.evaluation.boxes import BoxEvaluator, read_categories
+from coldframe.ops.boxes import iou
 from coldframe.ops.images import ImageInfo
 from coldframe.ops.nms import non_max_suppression, take
 from coldframe.tasks.base import Task
 from coldframe.tasks.serving import Serving
 
 C = TypeVar("C", bound=DetectionTaskConfig)
-DRAWN_SCORE = 0.3
 
 
 class DetectionServing(Serving):
@@ -35,6 +36,25 @@ class DetectionServing(Serving):
             "classes": "ids of `classes`; -1 past num_detections",
             "fit": self._fit,
         }
+
+    def result(self, prediction: Mapping[str, Any]) -> dict[str, Any]:
+        """Without the padding, and with `class_names`."""
+        count = int(prediction["num_detections"])
+        real = {name: prediction[name][:count] for name in ("boxes", "scores", "classes")}
+        return {**prediction, **real, "class_names": [self._names[id] for id in real["classes"]]}
+
+    def difference(self, expected: Mapping[str, Any], actual: Mapping[str, Any]) -> float:
+        """The share of all score that finds no partner, since near ties may swap places."""
+        first, second = self.result(expected), self.result(actual)
+        total = first["scores"].sum() + second["scores"].sum()
+        if not (len(first["scores"]) and len(second["scores"])):
+            return float(total > 0)
+        overlap = iou(first["boxes"][:, None], second["boxes"][None]).numpy()
+        # Boxes clipped to nothing have no overlap, not even with themselves.
+        overlap[np.isclose(first["boxes"][:, None], second["boxes"], atol=0.05).all(axis=-1)] = 1
+        shared = overlap * np.minimum(first["scores"][:, None], second["scores"])
+        shared *= first["classes"][:, None] == second["classes"]
+        return float(abs(1 - (shared.max(axis=0).sum() + shared.max(axis=1).sum()) / total))
 
     def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
         """In the form of a COCO results list."""
@@ -114,7 +134,7 @@ class DetectionTask(Task[C]):
         truth = example.get("groundtruth_boxes", np.zeros((0, 4))) * np.tile(image.shape[:2], 2)
         truth_ids = example.get("groundtruth_classes", [])
         image = draw_boxes(image, truth, [""] * len(truth), truth_ids, thin=True)
-        shown = prediction["scores"] >= DRAWN_SCORE
+        shown = prediction["scores"] >= CONFIDENT
         ids, scores = prediction["classes"][shown], prediction["scores"][shown]
         texts = [f"{names[id]} {score:.2f}" for id, score in zip(ids, scores, strict=True)]
         return draw_boxes(image, prediction["boxes"][shown], texts, ids)

@@ -84,3 +84,21 @@ class Serving:
     def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
         """One example's prediction as entries of `predictions.json`, less the file's name."""
         return [{name: np.asarray(value).tolist() for name, value in prediction.items()}]
+
+    def result(self, prediction: Mapping[str, Any]) -> dict[str, Any]:
+        """One example's prediction as `Predictor.predict` returns it."""
+        return dict(prediction)
+
+    def finish(
+        self, entries: list[dict[str, Any]], index_entries: list[dict[str, Any]] | None
+    ) -> dict[str, np.ndarray]:
+        """Called once all inputs are done. It may add to `entries`, and gives pictures by name.
+
+        `index_entries` are those of the inputs given with `--index`.
+        """
+        return {}
+
+    def difference(self, expected: Mapping[str, Any], actual: Mapping[str, Any]) -> float:
+        """How far an export's prediction is from the model's: 0 if equal, about 1 if unrelated."""
+        pairs = [(np.asarray(expected[k], float), np.asarray(actual[k], float)) for k in expected]
+        return max(float(np.abs(a - b).sum() / (np.abs(a).sum() or 1)) for a, b in pairs)

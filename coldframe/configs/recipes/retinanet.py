@@ -36,9 +36,10 @@ def retinanet_mobile_coco() -> ExperimentConfig:
 
 def retinanet_small() -> ExperimentConfig:
     """RetinaNet with ImageNet ResNet-18 at 320 px, for your own data on a laptop's CPU."""
-    task = RetinaNetTaskConfig(init_checkpoint="imagenet")
+    task = RetinaNetTaskConfig(init_checkpoint="imagenet", freeze_to_level=2)
     model = task.model
     model.input_size = [320, 320, 3]
+    model.trim_input = True
     model.max_level = 6
     model.anchor.anchor_size = 2.5
     model.backbone = Backbone(resnet=ResNet(model_id=18))
@@ -46,7 +47,8 @@ def retinanet_small() -> ExperimentConfig:
     model.head = RetinaNetHead(num_convs=2, num_filters=64)
     model.norm_activation.norm_momentum = 0.9
     model.norm_activation.use_sync_bn = False
-    model.detection_generator.pre_nms_top_k = 1000
+    model.detection_generator.pre_nms_top_k = 2000
+    model.detection_generator.pre_nms_score_threshold = 0.02
     for data in (task.train_data, task.validation_data):
         data.global_batch_size = 4
         data.dtype = "float32"
@@ -55,13 +57,13 @@ def retinanet_small() -> ExperimentConfig:
     task.train_data.shuffle_buffer_size = 1000
     parser = task.train_data.parser
     parser.aug_rand_hflip = True
-    parser.aug_scale_min, parser.aug_scale_max = 0.8, 1.2
+    parser.aug_scale_min, parser.aug_scale_max = 0.85, 1.15
     trainer = TrainerConfig(
-        train_steps=600,
+        train_steps=900,
         summary_interval=25,
-        checkpoint_interval=100,
+        checkpoint_interval=150,
         max_to_keep=2,
-        validation_interval=300,
+        validation_interval=450,
         optimizer_config=opt.OptimizationConfig(
             optimizer=opt.Optimizer(adamw=opt.AdamW(weight_decay_rate=0.05, global_clipnorm=10.0)),
             learning_rate=opt.LearningRate(cosine=opt.Cosine(initial_learning_rate=1e-3)),

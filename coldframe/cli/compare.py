@@ -1,0 +1,40 @@
+"""Compare runs: their best scores beside the settings that differ."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from coldframe import files
+from coldframe.console import print_tables
+
+if TYPE_CHECKING:
+    from coldframe.engine.comparison import Run
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="a run directory")
+    parser.add_argument("--csv", metavar="FILE", help="also write the table here")
+    parser.add_argument("--curves", metavar="FILE", help="write overlaid curves to this PNG file")
+
+
+def run(args: argparse.Namespace) -> int:
+    from coldframe.engine.comparison import read_run
+
+    show([read_run(os.path.expanduser(path)) for path in args.runs], args.csv, args.curves)
+    return 0
+
+
+def show(runs: Sequence["Run"], csv: str | None, curves: str | None) -> None:
+    from coldframe.engine import comparison
+
+    table = comparison.comparison(runs)
+    print_tables([comparison.transposed(table) if len(runs) < len(table.columns) else table])
+    if csv:
+        files.write_atomically(os.path.expanduser(csv), comparison.as_csv(table))
+        print(f"Wrote {csv}")
+    if curves:
+        from coldframe.drawing.plots import plot_lines
+
+        files.write_atomically(os.path.expanduser(curves), plot_lines(comparison.overlaid(runs)))
+        print(f"Wrote {curves}")

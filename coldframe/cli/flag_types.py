@@ -1,0 +1,16 @@
+"""Checked types of flags."""
+
+import argparse
+import re
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1, not {text!r}")
+    return int(text)
+
+
+def height_and_width(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)[x,](\d+)", text)):
+        raise argparse.ArgumentTypeError(f"must be HEIGHTxWIDTH, such as 480x640, not {text!r}")
+    return positive(match[1]), positive(match[2])

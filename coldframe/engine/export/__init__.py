@@ -1,0 +1,1 @@
+"""Writes a trained model for other runtimes. Each format has `write` and `reload`."""

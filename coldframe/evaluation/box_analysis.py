@@ -1,0 +1,128 @@
+"""Where a detector goes wrong: precision against recall, the best threshold, and confusions."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from coldframe.console import Plot, Table
+from coldframe.evaluation.base import Scores
+from coldframe.evaluation.box_scores import Detections, Objects
+
+MATCH_IOU = 0.5
+CONFIDENT = 0.3
+"""The score from which a detection is drawn, and counts towards an image's errors."""
+CURVES_SHOWN, CLASSES_SHOWN, POINTS = 10, 24, 200
+SPURIOUS, IGNORED = -1, -2
+
+Image = tuple[Objects, Detections]
+
+
+def match(truth: Objects, found: Detections, *, same_class: bool = True) -> np.ndarray:
+    """For each detection its object, or SPURIOUS, or IGNORED within a crowd. Best scores first."""
+    result = np.full(len(found.scores), SPURIOUS)
+    overlap = _overlap(found.boxes, truth)
+    is_same = found.classes[:, None] == truth.classes
+    result[((overlap >= MATCH_IOU) & is_same & truth.is_crowd).any(axis=1)] = IGNORED
+    overlap[:, truth.is_crowd] = 0
+    order = np.argsort(-found.scores, kind="stable")
+    # The right class has first pick, so that a second guess is spurious rather than a confusion.
+    for allowed in [is_same] if same_class else [is_same, ~is_same]:
+        candidates = np.where(allowed & (overlap >= MATCH_IOU), overlap, 0)
+        candidates[:, result[result >= 0]] = 0
+        for index in order[(candidates.any(axis=1) & (result < 0))[order]]:
+            if candidates[index].any():
+                result[index] = candidates[index].argmax()
+                candidates[:, result[index]] = 0
+    return result
+
+
+def errors(truth: Objects, found: Detections) -> float:
+    """Missed objects plus spurious detections, among the confident ones."""
+    matches = match(truth, _from_score(found, CONFIDENT))
+    return float((~truth.is_crowd).sum() - (matches >= 0).sum() + (matches == SPURIOUS).sum())
+
+
+def add_analysis(scores: Scores, images: Sequence[Image], names: Mapping[int, str]) -> None:
+    """Adds the report's plots and tables, all at an IoU of 0.5."""
+    objects = Counter(c for truth, _ in images for c in truth.classes[~truth.is_crowd].tolist())
+    if not objects or not any(len(found.scores) for _, found in images):
+        return
+    matches = np.concatenate([match(truth, found) for truth, found in images])
+    found = Detections(*map(np.concatenate, zip(*(found for _, found in images), strict=True)))
+    order = np.argsort(-found.scores, kind="stable")
+    order = order[matches[order] != IGNORED]
+    if not len(order):
+        return
+    is_right, classes, score = matches[order] >= 0, found.classes[order], found.scores[order]
+
+    recall, precision = _curve(is_right, objects.total())
+    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+    # A threshold cannot fall between equal scores.
+    best = int(np.where(np.append(score[1:] < score[:-1], True), f1, -1).argmax())
+    row = [float(values[best]) for values in (score, f1, precision, recall)]
+    columns = ["threshold", "F1", "precision", "recall"]
+    scores.details.append(Table("The score threshold with the best F1", columns, [row]))
+    scores.details.append(_confusion(images, names, objects, float(score[best])))
+
+    curves = {"all classes": _thinned(recall, precision)}
+    for id, count in objects.most_common(CURVES_SHOWN):
+        curves[f"{names.get(id, id)} ({count})"] = _thinned(*_curve(is_right[classes == id], count))
+    scores.plots.append(Plot("Precision and recall at IoU 0.5", "recall", "precision", curves))
+    by_score = {"F1": f1, "precision": precision, "recall": recall}
+    lines = {name: _thinned(score, values) for name, values in by_score.items()}
+    scores.plots.append(Plot("By score threshold", "threshold", "", lines))
+
+
+def _confusion(
+    images: Sequence[Image], names: Mapping[int, str], objects: Counter[int], threshold: float
+) -> Table:
+    pairs: Counter[tuple[int | None, int | None]] = Counter()
+    for truth, everything in images:
+        found = _from_score(everything, threshold)
+        matches = match(truth, found, same_class=False)
+        for index, id in zip(matches.tolist(), found.classes.tolist(), strict=True):
+            if index != IGNORED:
+                pairs[None if index == SPURIOUS else int(truth.classes[index]), id] += 1
+        missed = np.setdiff1d(np.flatnonzero(~truth.is_crowd), matches)
+        pairs.update((id, None) for id in truth.classes[missed].tolist())
+    ids = sorted({id for pair in pairs for id in pair if id is not None}, key=lambda i: -objects[i])
+    shown = sorted(ids[:CLASSES_SHOWN])
+    labels = [names.get(id, str(id)) for id in shown] + ["(others)"] * (len(ids) > len(shown))
+    place: dict[int | None, int] = dict.fromkeys(ids, len(shown))
+    place |= {id: index for index, id in enumerate(shown)} | {None: len(labels)}
+    matrix = np.zeros((len(labels) + 1,) * 2, int)
+    for (true, predicted), count in pairs.items():
+        matrix[place[true], place[predicted]] += count
+    rows = [
+        [label, *row] for label, row in zip([*labels, "(spurious)"], matrix.tolist(), strict=True)
+    ]
+    title = f"Confusion from a score of {threshold:.3f}"
+    return Table(title, ["true \\ predicted", *labels, "(missed)"], rows, is_matrix=True)
+
+
+def _overlap(boxes: np.ndarray, truth: Objects) -> np.ndarray:
+    """[k, n] IoU; for a crowd, the share of the detection that lies within it."""
+    low = np.maximum(boxes[:, None, :2], truth.boxes[:, :2])
+    high = np.minimum(
+        boxes[:, None, :2] + boxes[:, None, 2:], truth.boxes[:, :2] + truth.boxes[:, 2:]
+    )
+    shared = np.maximum(high - low, 0).prod(axis=-1)
+    own = boxes[:, None, 2:].prod(axis=-1)
+    union = np.where(truth.is_crowd, own, own + truth.boxes[:, 2:].prod(axis=-1) - shared)
+    return shared / np.maximum(union, 1e-12)
+
+
+def _from_score(found: Detections, threshold: float) -> Detections:
+    return Detections(*(values[found.scores >= threshold] for values in found))
+
+
+def _curve(is_right: np.ndarray, objects: int) -> tuple[np.ndarray, np.ndarray]:
+    right = np.cumsum(is_right)
+    return right / objects, right / np.arange(1, len(right) + 1)
+
+
+def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[list[float], list[float]]:
+    """Denser at the start, where the confident detections are."""
+    kept = np.unique(np.geomspace(1, len(x), POINTS).round().astype(int) - 1) if len(x) else []
+    return x[kept].tolist(), y[kept].tolist()
