@@ -23,7 +23,7 @@ def loaded_examples(reader: Reader, records: tf.data.Dataset | None = None) -> I
     """NumPy examples, decoded to find faults but without their pixels."""
 
     def load(example: Example) -> Example:
-        return {k: v for k, v in reader.decoder.load(example).items() if k != "image"}
+        return {k: v for k, v in reader.decoder.traced_load(example).items() if k != "image"}
 
     return reader.examples(records).map(as_graph(load), AUTOTUNE).as_numpy_iterator()
 

@@ -1,6 +1,7 @@
 """The base of every decoder."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -39,6 +40,15 @@ class Decoder:
 
     def load(self, example: Example) -> Example:
         return load_image(example) if "image" in example else example
+
+    @functools.cached_property
+    def traced_parse(self) -> Callable[[tf.Tensor], Example]:
+        """`parse` as a tf.function: traced once, however many pipelines use this decoder."""
+        return tf.function(lambda record: self.parse(record), autograph=False)
+
+    @functools.cached_property
+    def traced_load(self) -> Callable[[Example], Example]:
+        return tf.function(lambda example: self.load(example), autograph=False)
 
     def hint(self, problem: str, serialized: bytes) -> str:
         """What Python can add to a fault's message, having the whole record."""

@@ -65,7 +65,7 @@ class Reader:
         """
 
         def parse(serialized: tf.Tensor, file: tf.Tensor, number: tf.Tensor) -> Example:
-            example = {FAULT: "", NOTES: {}, **self.decoder.parse(serialized)}
+            example = {FAULT: "", NOTES: {}, **self.decoder.traced_parse(serialized)}
             return example | {"file": file, "record": number}
 
         records = self.source.records() if records is None else records
@@ -169,7 +169,7 @@ class Reader:
 
         def parse(*items: tuple[tf.Tensor, Example, tf.Tensor]) -> list[Batch]:
             positions, encoded, seeds = zip(*items, strict=True)
-            loaded = [self.decoder.load(example) for example in encoded]
+            loaded = [self.decoder.traced_load(example) for example in encoded]
             checks = [] if self.data.skip_faulty_records else [raise_fault(e) for e in loaded]
             progress = tf.cast(positions[0] / end if end else 0.0, tf.float32)
             if self.data.is_training:

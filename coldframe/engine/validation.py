@@ -44,7 +44,9 @@ class Validator:
         is_eager = learner.config.runtime.run_eagerly
         self._step = self._gathered if is_eager else tf.function(self._gathered, autograph=False)
         self._load = tf.function(
-            self._reader.decoder.load, input_signature=[self._truth.element_spec], autograph=False
+            lambda example: self._reader.decoder.traced_load(example),
+            input_signature=[self._truth.element_spec],
+            autograph=False,
         )
         self._offsets: dict[str, float] = {}
 

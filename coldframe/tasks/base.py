@@ -66,6 +66,7 @@ class Task(Generic[C]):
     def __init__(self, config: C) -> None:
         self.config = checked(config)
         """The task's own copy, which gains the values that are derived from the data."""
+        self._decoders: dict[str, Decoder] = {}
         self._sources = resolution.DatasetSources(self.config)
         class_table.apply_label_map(self.config)
         resolution.fit_backbone_to_weights(self.config)
@@ -158,7 +159,13 @@ class Task(Generic[C]):
 
     def build_reader(self, data: DataConfig) -> Reader:
         data = self._sources.resolve(checked(data))
-        return Reader(data, self.build_decoder(data, self.classes if self.uses_classes else None))
+        # Readers of one split share a decoder, and so what it has traced.
+        classes = self.classes if self.uses_classes else None
+        kind = repr((data.is_training, data.decoder, data.tfds_name, data.tfds_data_dir))
+        kind += repr(self.config.model)
+        if kind not in self._decoders:
+            self._decoders[kind] = self.build_decoder(data, classes)
+        return Reader(data, self._decoders[kind])
 
     def build_inputs(
         self, data: DataConfig, input_context: InputContext | None = None
