@@ -16,6 +16,7 @@ from coldframe.configs.loader import checked
 from coldframe.console import log, show_log
 from coldframe.dataloaders.checks import check_sample, explained
 from coldframe.dataloaders.reader import Reader
+from coldframe.dataloaders.service import check_reachable
 from coldframe.drawing.sheet import contact_sheet
 from coldframe.engine import locks
 from coldframe.engine.checkpoints import Checkpoints
@@ -108,6 +109,8 @@ def _check_data(
         except UserError as error:
             raise type(error)(f"task.{name}: {error}") from error
         check_sample(readers[name])
+    if trains and (address := config.task.train_data.tf_data_service_address):
+        check_reachable(address)
     if scores:
         task.build_evaluator()  # It reads annotation_file, which must not fail hours from now.
     trainer, data = config.trainer, config.task.train_data
