@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coldframe.configs.base import Config, OneOf, setting
     from coldframe.configs.data import DataConfig, ParserConfig
+    from coldframe.configs.detection import ImageModelConfig
     from coldframe.configs.experiment import (
         ExperimentConfig,
         ModelConfig,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from coldframe.dataloaders.parser import Parser
     from coldframe.dataloaders.reader import Reader
     from coldframe.dataloaders.retinanet import RetinaNetParser
+    from coldframe.datasets import convert, register_dataset_format
     from coldframe.engine.export.exporter import export
     from coldframe.engine.predictor import load
     from coldframe.engine.run import run
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "configs.base": "Config OneOf setting",
     "configs.data": "DataConfig ParserConfig",
+    "configs.detection": "ImageModelConfig",
     "configs.experiment": "ExperimentConfig ModelConfig RuntimeConfig TaskConfig TrainerConfig",
     "configs.loader": "get_experiment",
     "dataloaders.box_decoders": "LabelMapDecoder SimpleDecoder",
@@ -49,6 +52,7 @@ _HOMES = {
     "dataloaders.parser": "Parser",
     "dataloaders.reader": "Reader",
     "dataloaders.retinanet": "RetinaNetParser",
+    "datasets": "convert register_dataset_format",
     "engine.export.exporter": "export",
     "engine.predictor": "load",
     "engine.run": "run",

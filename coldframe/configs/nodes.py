@@ -22,6 +22,9 @@ MAX_VALUES = 200_000
 """Counted after aliases are expanded."""
 
 OVERRIDE = "--params_override"
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_SHIPPED = (os.path.join(_PACKAGE, "shipped"), os.path.dirname(_PACKAGE))
+"""The folder that holds `configs/` in a wheel, and in a checkout."""
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _ASSIGNMENT = re.compile(r"\s*([\w.-]+)\s*=")
 
@@ -44,7 +47,11 @@ class Node:
 
 
 def from_file(path: files.PathLike) -> Node:
+    """`configs/demo.yaml` and its siblings are found in the package when they are not on disk."""
     name = os.path.expanduser(path)
+    if not files.is_remote(name) and not os.path.exists(name):
+        shipped = (os.path.join(folder, name) for folder in _SHIPPED if name.startswith("configs/"))
+        name = next(filter(os.path.isfile, shipped), name)
     try:
         text = files.read_text(name, max_bytes=MAX_BYTES)
     except UserError as error:

@@ -1,15 +1,21 @@
-"""Keeps the chatter of native libraries off the screen."""
+"""Sets up the process of a command: quiet native libraries, and an allocator that suits them."""
 
 import contextlib
+import ctypes
 import importlib
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Iterator
 
+MALLOC_OPTIONS = {-1: 2**29, -2: 2**26, -3: 2**25}
+"""M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in bytes."""
+
 
 def import_tensorflow_quietly() -> None:
     """Some messages are written before the native logger reads its level, so are held back."""
+    _reuse_freed_memory()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     with held_back_output():
@@ -39,6 +45,13 @@ def held_back_output() -> Iterator[None]:
             sys.stderr.flush()
             os.dup2(real, 2)
             os.close(real)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, which must then zero them again at each step."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def _is_verbose() -> bool:

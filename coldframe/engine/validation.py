@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from coldframe.console import Table
 from coldframe.dataloaders.checks import explained
 from coldframe.dataloaders.reader import PADDING, Batch, Stream
 from coldframe.engine.learner import Learner
@@ -48,6 +49,7 @@ class Validator:
             input_signature=[self._truth.element_spec],
             autograph=False,
         )
+        self._loss_names: list[str] = []
         self._offsets: dict[str, float] = {}
 
     def run(self, on_batch: Callable[[int], None] = lambda examples: None) -> Evaluation:
@@ -80,7 +82,11 @@ class Validator:
             result.worst += [(caption, picture) for picture in self._draw(example, one)]
         scores = evaluator.result() if evaluator else Scores({})
         terms = {k: v / (counts[k] + self._offsets[k] or 1) for k, v in totals.items()}
-        scores.metrics |= terms | {"loss": sum(terms.values())}
+        scores.metrics |= terms | {"loss": sum(terms.get(name, 0.0) for name in self._loss_names)}
+        if not scores.tables:
+            scores.tables.append(
+                Table("Validation", ["Figure", "Score"], [*scores.metrics.items()])
+            )
         scores.notes += result.scores.notes
         result.scores = scores
         return result
@@ -117,11 +123,13 @@ class Validator:
             return outputs if given is inputs else model(given, training=False)
 
         is_real = position != PADDING
-        sums = {}
-        for name, loss in self._task.compute_losses(labels, outputs).items():
+        prediction = self._task.predict(remembering, inputs, labels)
+        losses = self._task.compute_losses(labels, outputs)
+        self._loss_names, sums = list(losses), {}
+        for name, loss in {**self._task.compute_metrics(labels, prediction), **losses}.items():
             self._offsets[name] = loss.offset
             sums[name] = (_real_sum(loss.total, is_real), _real_sum(counts_of(loss), is_real))
-        return self._task.predict(remembering, inputs, labels), sums
+        return prediction, sums
 
     def _draw(self, example: Any, prediction: Any) -> list[np.ndarray]:
         """The task's picture, if it has one."""

@@ -94,8 +94,12 @@ class Task(Generic[C]):
         outputs = model(inputs, training=False)
         return dict(outputs) if isinstance(outputs, Mapping) else {"outputs": outputs}
 
+    def compute_metrics(self, labels: Labels, prediction: Any) -> Mapping[str, Loss]:
+        """Validation figures that are plain means, such as accuracy. Others need an evaluator."""
+        return {}
+
     def build_evaluator(self) -> Evaluator | None:
-        """A new evaluator for one pass. With None, validation reports only the loss."""
+        """A new evaluator for one pass. Without one, validation reports losses and means."""
         return None
 
     def draw(self, example: Example, prediction: Mapping[str, Any]) -> np.ndarray | None:

@@ -1,0 +1,22 @@
+"""Settings and the recipe. The task is named, not imported, so `coldframe list` stays quick."""
+
+import coldframe
+from coldframe import ImageModelConfig, setting
+
+
+class ClassificationConfig(coldframe.TaskConfig):
+    model: ImageModelConfig = setting(ImageModelConfig(input_size=[64, 64, 3]), "The network.")
+
+
+def classification_small() -> coldframe.ExperimentConfig:
+    """Names the largest object in an image, with ResNet-18."""
+    config = coldframe.ExperimentConfig(task=ClassificationConfig())
+    config.task.model.backbone.resnet.model_id = 18
+    config.task.model.norm_activation.norm_momentum = 0.9
+    config.trainer.optimizer_config.optimizer.type = "adamw"
+    config.trainer.optimizer_config.learning_rate.constant.learning_rate = 1e-3
+    return config
+
+
+coldframe.register_task(ClassificationConfig, "classification.task:ClassificationTask")
+coldframe.register_experiment("classification_small", classification_small)

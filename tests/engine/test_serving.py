@@ -1,0 +1,195 @@
+"""A trained run, used from its directory alone: predict, export and the report."""
+
+import contextlib
+import io
+import json
+import shutil
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+import coldframe
+import tests.tiny  # noqa: F401
+from coldframe.cli.main import main
+from coldframe.engine.export import onnx, saved_model, tflite
+from tests.support import start
+
+NAMES = {3: "<script>alert(1)</script>", 70: "$x^2$ & 'co'"}
+COLOURS = {3: (250, 30, 30), 70: (30, 30, 250)}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """A run that finds red and blue rectangles, whose records are then deleted."""
+    folder = tmp_path_factory.mktemp("serving")
+    (folder / "images").mkdir()
+    generator = np.random.default_rng(0)
+    truth = {"images": [], "annotations": [], "info": {}}
+    truth["categories"] = [{"id": id, "name": name} for id, name in NAMES.items()]
+    for id in range(1, 13):
+        image, category = Image.new("RGB", (96, 64), (90, 120, 90)), [3, 70][id % 2]
+        x, y, width, height = map(int, generator.integers([0, 0, 26, 26], [55, 25, 40, 38]))
+        ImageDraw.Draw(image).rectangle([x, y, x + width - 1, y + height - 1], COLOURS[category])
+        image.save(folder / f"images/{id}.png")
+        truth["images"].append({"id": id, "file_name": f"{id}.png", "height": 64, "width": 96})
+        box = {"bbox": [x, y, width, height], "area": width * height, "iscrowd": 0}
+        truth["annotations"].append({"id": id, "image_id": id, "category_id": category, **box})
+    (folder / "truth.json").write_text(json.dumps(truth))
+    coldframe.convert(folder / "truth.json", folder / "data", images=folder / "images")
+    overrides = [
+        f"task.validation_data.input_path={folder}/data/*.tfrecord,trainer.train_steps=150",
+        "trainer.optimizer_config={ema: {}, learning_rate.cosine.initial_learning_rate: 0.02}",
+        "task.model.detection_generator.pre_nms_score_threshold=0.05",
+    ]
+    config = coldframe.get_experiment("tiny_retinanet", [folder / "data/data.yaml"], overrides)
+    line = coldframe.run(config, folder / "run")
+    assert line["AP50"] > 0.5
+    shutil.move(folder / "data", folder / "moved")
+    return folder, line
+
+
+def coco_ap(folder, results):
+    with contextlib.redirect_stdout(io.StringIO()):
+        truth = COCO(folder / "truth.json")
+        scoring = COCOeval(truth, truth.loadRes(results), "bbox")
+        scoring.evaluate(), scoring.accumulate(), scoring.summarize()
+    return scoring.stats[0]
+
+
+def predict(folder, out, *inputs):
+    status = main(["predict", f"--model_dir={folder}/run", f"--out={out}", *map(str, inputs)])
+    return status, json.loads((out / "predictions.json").read_text())
+
+
+@pytest.mark.parametrize("inputs", ["images", "moved/*.tfrecord"])
+def test_predictions_score_what_training_reported(trained, tmp_path, inputs):
+    folder, line = trained
+    status, results = predict(folder, tmp_path, folder / inputs, "--batch_size=5")
+    assert status == 0 and len(list(tmp_path.glob("pictures/*.jpg"))) == 12
+    assert all(NAMES[r["category_id"]] == r["category_name"] for r in results)
+    assert all(r["file_name"] == f"{r['image_id']}.png" for r in results)
+    assert coco_ap(folder, results) == pytest.approx(line["AP"], abs=1e-4)
+
+
+def turned_jpeg(path):
+    """A file whose pixels lie on their side, and whose EXIF tag sets them upright."""
+    exif, buffer = Image.Exif(), io.BytesIO()
+    exif[0x0112] = 6
+    Image.open(path).rotate(90, expand=True).save(buffer, "JPEG", exif=exif, quality=98)
+    return buffer.getvalue()
+
+
+def test_an_unreadable_image_is_named_and_the_rest_are_done(trained, tmp_path, logged):
+    folder, _ = trained
+    (tmp_path / "a.jpg").write_bytes(b"not an image")
+    (tmp_path / "b.jpg").write_bytes(turned_jpeg(folder / "images/1.png"))
+    status, results = predict(folder, tmp_path, tmp_path, folder / "images/1.png")
+    assert status == 2 and any("a.jpg" in message for message in logged)
+    turned, plain = (next(r for r in results if r["file_name"] == n) for n in ("b.jpg", "1.png"))
+    assert turned["bbox"] == pytest.approx(plain["bbox"], abs=1.5)
+
+
+def test_python_takes_paths_arrays_and_images_and_answers_in_their_pixels(trained):
+    model, path = coldframe.load(trained[0] / "run"), trained[0] / "images/2.png"
+    image = Image.open(path)
+    small, same, large = model.predict([path, np.asarray(image), image.resize((288, 192), 0)])
+    assert small["class_names"][0] == NAMES[3] and np.array_equal(small["boxes"], same["boxes"])
+    np.testing.assert_allclose(large["boxes"][0], 3 * small["boxes"][0], atol=6)
+    with pytest.raises(coldframe.DataError, match="image must be uint8"):
+        model.predict(np.zeros((8, 8, 3)))
+
+
+@pytest.fixture(scope="module")
+def exports(trained):
+    folder, made = trained[0], {}
+
+    def export(format, int8=False):
+        if (format, int8) not in made:
+            made[format, int8] = out = folder / f"{format}{int8}"
+            size = None if format == "saved_model" else (64, 96)
+            options = {"image_size": size, "int8": int8, "sample": [str(folder / "images")]}
+            coldframe.export(folder / "run", out, format, **options)
+        return made[format, int8]
+
+    return export
+
+
+@pytest.mark.parametrize(
+    ("runtime", "int8"), [(saved_model, False), (onnx, False), (tflite, False), (tflite, True)]
+)
+def test_exports_score_what_training_reported(trained, exports, runtime, int8):
+    folder, line = trained
+    run, results = runtime.reload(str(exports(runtime.__name__.split(".")[-1], int8))), []
+    for id in range(1, 13):
+        found = run({"image": np.asarray(Image.open(folder / f"images/{id}.png"))[None]})
+        for row in range(found["num_detections"][0]):
+            top, left, bottom, right = found["boxes"][0, row].tolist()
+            entry = {"image_id": id, "bbox": [left, top, right - left, bottom - top]}
+            category, score = int(found["classes"][0, row]), float(found["scores"][0, row])
+            results.append(entry | {"category_id": category, "score": score})
+    assert coco_ap(folder, results) == pytest.approx(line["AP"], abs=0.08 if int8 else 0.002)
+
+
+def test_exports_run_without_coldframe_and_onnx_without_tensorflow(trained, exports, tmp_path):
+    image = trained[0] / "images/1.png"
+    (tmp_path / "turned.jpg").write_bytes(turned_jpeg(image))
+    program = f"""
+import json, sys
+sys.modules["coldframe"] = sys.modules["tensorflow"] = None
+import numpy as np, onnxruntime
+from PIL import Image
+session = onnxruntime.InferenceSession("{exports("onnx")}")
+first = session.run(["boxes"], {{"image": np.asarray(Image.open("{image}"))[None]}})[0]
+del sys.modules["tensorflow"]
+import tensorflow as tf
+model = tf.saved_model.load("{exports("saved_model")}")
+contents = [open(path, "rb").read() for path in ("{image}", "{tmp_path}/turned.jpg")]
+others = model.signatures["serving_bytes"](image_bytes=tf.constant(contents))["boxes"].numpy()
+print(json.dumps(np.concatenate([first, others])[:, 0].tolist()))
+"""
+    output = start("-c", program).communicate()[0]
+    from_onnx, from_bytes, turned = json.loads(output.splitlines()[-1])
+    assert from_onnx == pytest.approx(from_bytes, abs=0.01)
+    assert turned == pytest.approx(from_bytes, abs=1.5)
+    contract = json.loads((exports("saved_model") / "assets.extra/coldframe.json").read_text())
+    assert {entry["id"]: entry["name"] for entry in contract["classes"]} == NAMES
+
+
+def test_an_export_that_disagrees_with_the_model_is_not_written(trained, tmp_path, monkeypatch):
+    def shifted(path):
+        run = reload(path)
+        return lambda inputs: (found := run(inputs)) | {"boxes": found["boxes"] + 1}
+
+    reload = saved_model.reload
+    monkeypatch.setattr(saved_model, "reload", shifted)
+    with pytest.raises(coldframe.UserError, match="differs from the trained model"):
+        coldframe.export(trained[0] / "run", tmp_path / "out", sample=[str(trained[0] / "images")])
+    assert not (tmp_path / "out").exists()
+
+
+def test_export_refuses_random_weights_and_other_peoples_files(trained, tmp_path):
+    with pytest.raises(coldframe.UserError, match="holds no checkpoint"):
+        coldframe.export(tmp_path, tmp_path / "out")
+    with pytest.raises(coldframe.UserError, match="not an earlier export"):
+        coldframe.export(trained[0] / "run", trained[0] / "images")
+
+
+def test_the_report_is_one_file_in_which_names_stay_text(trained):
+    tags, texts, links = [], [], []
+
+    class Page(HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            tags.append(tag)
+            links.extend(value for name, value in attributes if name.endswith(("src", "href")))
+
+        def handle_data(self, data):
+            texts.append(data)
+
+    Page().feed((trained[0] / "run/report.html").read_text())
+    assert "script" not in tags and tags.count("svg") == 4
+    assert all(link.startswith(("#", "data:")) for link in links)
+    assert {*NAMES.values(), f"{NAMES[70]} (6)", "(missed)", "trainer.train_steps"} <= set(texts)
