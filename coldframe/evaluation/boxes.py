@@ -151,11 +151,13 @@ def _objects(example: Mapping[str, Any], height: int, width: int) -> Objects:
     normalised = np.asarray(example["groundtruth_boxes"], float).reshape(-1, 4)
     boxes = _xywh(normalised * [height, width, height, width])
     areas = np.asarray(example["groundtruth_area"], float)
+    # A box that weighs nothing in training is scored as a crowd is: neither hit nor missed.
+    is_weightless = np.equal(example.get("groundtruth_weights", 1), 0)
     return Objects(
         boxes,
         np.array(example["groundtruth_classes"], int),
         np.where(areas < 0, boxes[:, 2] * boxes[:, 3], areas),
-        np.array(example["groundtruth_is_crowd"], bool),
+        np.array(example["groundtruth_is_crowd"], bool) | is_weightless,
     )
 
 

@@ -67,7 +67,7 @@ class AnchorDetectionTask(DetectionTask[C]):
         alpha, gamma = settings.focal_loss_alpha, settings.focal_loss_gamma
         classes = focal_loss(logits, targets.classes, targets.class_weights, alpha, gamma)
         boxes = huber_loss(offsets, targets.boxes, targets.box_weights, settings.huber_loss_delta)
-        positives = tf.reduce_sum(tf.cast(targets.classes >= 0, tf.float32), axis=1)
+        positives = tf.reduce_sum(tf.cast(targets.box_weights > 0, tf.float32), axis=1)
         weight = settings.loss_weight
         return {
             "cls_loss": Loss(weight * classes, positives, offset=1.0),
