@@ -50,6 +50,10 @@ class Decoder:
     def traced_load(self) -> Callable[[Example], Example]:
         return tf.function(lambda example: self.load(example), autograph=False)
 
+    def without_labels(self) -> "Decoder | None":
+        """For prediction, a decoder that reads no label, if labels choose this one's examples."""
+        return None
+
     def hint(self, problem: str, serialized: bytes) -> str:
         """What Python can add to a fault's message, having the whole record."""
         found = record_keys(serialized)

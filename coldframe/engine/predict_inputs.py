@@ -76,8 +76,11 @@ def record_items(
         data.decoder.type = "simple_decoder"
     task = predictor.task
     needs_names = task.uses_classes and data.decoder.type != "simple_decoder"
-    reader = Reader(data, task.build_decoder(data, task.classes if needs_names else None))
-    examples = reader.examples().map(as_graph(lambda e: _load_unlabelled(reader, e))).prefetch(1)
+    decoder = task.build_decoder(data, task.classes if needs_names else None)
+    label_free = decoder.without_labels()
+    reader = Reader(data, label_free or decoder)
+    load = as_graph(lambda e: label_free.load(e) if label_free else _load_unlabelled(reader, e))
+    examples = reader.examples().map(load).prefetch(1)
     try:
         with explained(reader):
             for example in examples.as_numpy_iterator():
