@@ -14,6 +14,7 @@ from coldframe.drawing.boxes import draw_boxes
 from coldframe.evaluation.box_analysis import CONFIDENT
 from coldframe.evaluation.box_statistics import BoxStatistics
 from coldframe.evaluation.boxes import BoxEvaluator, read_categories
+from coldframe.evaluation.statistics import Statistics
 from coldframe.ops.boxes import iou
 from coldframe.ops.images import ImageInfo
 from coldframe.ops.nms import non_max_suppression, take
@@ -120,7 +121,7 @@ class DetectionTask(Task[C]):
             self.classes.names, config.annotation_file or None, config.max_num_eval_detections
         )
 
-    def build_statistics(self, data: DataConfig) -> BoxStatistics:
+    def build_statistics(self, data: DataConfig) -> Statistics:
         limit = getattr(data.parser, "max_num_instances", None)
         return BoxStatistics(self.classes.names, limit, self.anchor_fit)
 
