@@ -21,6 +21,7 @@ COMMANDS = (
     "list",
     "config",
     "convert",
+    "bank",
     "inspect",
     "score",
     "predict",

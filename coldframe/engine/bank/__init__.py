@@ -1,0 +1,1 @@
+"""Memory banks: what a trained detector saw at each camera, stored beside that camera's clips."""
