@@ -91,8 +91,11 @@ def read_clip(
 
     columns = feature_length or tf.maximum(tf.cast(length, tf.int32) * sound, 1)
     rows = tf.size(context[keys.BANK]) // columns * sound
+    images, source_ids, file_names = (_fit(lists[key].values, frames, "") for key in FRAME_KEYS)
     return Clip(
-        *(_fit(lists[key].values, frames, "") for key in FRAME_KEYS),
+        images,
+        source_ids,
+        file_names,
         is_annotated=(_fit(lists[keys.REGION_IS_ANNOTATED].values, frames, 1) != 0) | (sound == 0),
         counts=boxes,
         boxes=tf.stack([lists[key].values[:total] for key in keys.REGION_BOX], axis=1),

@@ -100,7 +100,7 @@ class SequenceDecoder(BoxDecoder):
         """The annotated frames. Each is checked and mended as a single image's record is."""
         clip = record["clip"]
         starts = tf.cumsum(clip.counts, exclusive=True)
-        shared = {key: record[key] for key in ("file", "record") if key in record}
+        shared: Example = {key: record[key] for key in ("file", "record") if key in record}
         shared |= {"height": clip.size[0], "width": clip.size[1], **self._bank(clip)}
 
         def frame(index: tf.Tensor) -> Example:

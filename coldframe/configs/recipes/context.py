@@ -34,7 +34,8 @@ def context_small() -> ExperimentConfig:
 
 def _with_context(plain: ExperimentConfig) -> ContextTaskConfig:
     """The same task on clips, whose network a run of the plain recipe can initialise."""
-    task = ContextTaskConfig(**vars(plain.task) | {"model": ContextModel(**vars(plain.task.model))})
+    task = ContextTaskConfig(**vars(plain.task))
+    task.model = ContextModel(**vars(task.model))
     task.init_checkpoint_modules = "all"
     for data in (task.train_data, task.validation_data):
         data.input_path = ""

@@ -50,7 +50,8 @@ def build_bank(
     output.check_destination(folder, overwrite=overwrite)
     detector = load(model_dir)
     embedder = Embedder(detector, config)
-    clips = clip_source(source and os.fspath(source), RunDirectory(model_dir).config().task)
+    run = RunDirectory(model_dir).config().task
+    clips = clip_source(os.fspath(source) if source else None, run)
     reader = _reader([path for paths in clips.splits.values() for path in paths], config)
     check_sample(reader)
     with explained(reader):
