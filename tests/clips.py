@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 import coldframe
+import tests.tiny  # noqa: F401
 from coldframe.configs.loader import to_yaml
 from coldframe.engine.checkpoints import Checkpoints
 from coldframe.models.weights import named_weights
@@ -73,19 +74,24 @@ def read_clips(folder, split="*"):
 
 
 def tiny(experiment, folder, records):
-    """A recipe cut down to one small pyramid level, on these records."""
+    """A recipe cut down to two small pyramid levels, on these records."""
     (folder / "labels.pbtxt").write_text(LABEL_MAP)
     data = {"input_path": records, "global_batch_size": 2, "decoder": {"type": "sequence_decoder"}}
     model = {
         "input_size": [16, 24, 3],
         "min_level": 2,
-        "max_level": 2,
+        "max_level": 3,
+        "backbone": {"type": "tiny"},
         "decoder": {"fpn": {"num_filters": 6}},
         "head": {"num_convs": 0},
         "detection_generator": {"pre_nms_score_threshold": 0, "max_num_detections": 5},
     }
     task = {"model": model, "train_data": data, "validation_data": data}
-    task |= {"init_checkpoint": None, "label_map": str(folder / "labels.pbtxt")}
+    task |= {
+        "init_checkpoint": None,
+        "freeze_to_level": None,
+        "label_map": str(folder / "labels.pbtxt"),
+    }
     return coldframe.get_experiment(experiment, overrides={"task": task})
 
 

@@ -1,6 +1,5 @@
 """The decoder of tf.SequenceExample records, each of which holds a clip of frames."""
 
-import copy
 from collections.abc import Mapping
 
 import tensorflow as tf
@@ -131,7 +130,8 @@ class SequenceDecoder(BoxDecoder):
 
     def without_labels(self) -> "SequenceDecoder":
         """Gives a `Reader` every frame, annotated or not."""
-        decoder = copy.copy(self)
+        decoder = SequenceDecoder({}, load_context_features=self.load_context_features)
+        decoder.feature_length = self.feature_length
         decoder._list_keys = list(clips.FRAME_KEYS)
         return decoder
 

@@ -37,17 +37,17 @@ def test_a_bank_holds_every_frame_of_its_camera_within_the_window_and_reads_no_l
     assert [sorted(b"".join(clip[IDS]).decode()[::2]) for clip in clips] == [
         list(names) for names in ("aadd", "bb", "cc", "aadd")
     ]
-    assert clips[0]["image/context_feature_length"] == [6 + 8]
+    assert clips[0]["image/context_feature_length"] == [2 * 6 + 8]
     for key, stored in as_lists(train[0]).items():
         assert key.startswith("image/context_feature") or clips[0][key] == stored
-    rows = np.reshape(clips[0]["image/context_features"], (4, 14))
+    rows = np.reshape(clips[0]["image/context_features"], (4, 20))
     [found] = coldframe.load(run).predict(
         tf.io.decode_image(clips[0]["image/encoded"][1][0]).numpy()
     )
     top, left, bottom, right = found["boxes"][0] / [24, 32, 24, 32]
     place = [(top + bottom) / 2, (left + right) / 2, bottom - top, right - left]
     row = rows[clips[0][IDS].index(b"a1")]
-    np.testing.assert_allclose(row[6:], [*place, found["scores"][0], 1, 0, 0], atol=1e-3)
+    np.testing.assert_allclose(row[12:], [*place, found["scores"][0], 1, 0, 0], atol=1e-3)
     assert (
         coldframe.get_experiment("context_small", out / "data.yaml").task.train_data.num_examples
         == 6
