@@ -41,11 +41,10 @@ def check_task(config: ExperimentConfig, formats: tuple[str, ...] = ("saved_mode
     trainer.train_steps, trainer.train_epochs, trainer.validation_steps = 2, None, 1
     trainer.checkpoint_interval, trainer.max_to_keep, trainer.input_pictures = 1, 2, False
     config.runtime.distribution_strategy, config.runtime.num_cpu_devices = "mirrored", 2
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
     with tempfile.TemporaryDirectory() as folder:
         model_dir = os.path.join(folder, "run")
         # A run refuses to save weights that are not finite.
-        run(config, model_dir, mode="train_and_post_eval", strategy=strategy)
+        run(config, model_dir, mode="train_and_post_eval")
         checkpoints = Checkpoints(model_dir)
         unbroken = checkpoints.require().arrays
         os.remove(checkpoints.path(2))
@@ -53,7 +52,7 @@ def check_task(config: ExperimentConfig, formats: tuple[str, ...] = ("saved_mode
         slots = [name for name in unbroken if name.count("/") > 1 and name.startswith("optimizer/")]
         assert any(np.any(unbroken[n] != before[n]) for n in slots), "no gradient reaches a weight"
 
-        run(config, model_dir, mode="train", strategy=strategy)
+        run(config, model_dir, mode="train")
         for name, resumed in checkpoints.require().arrays.items():
             scale = np.abs(unbroken[name]).max(initial=1e-3)
             is_same = np.allclose(resumed, unbroken[name], atol=1e-4 * scale)

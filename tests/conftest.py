@@ -53,6 +53,6 @@ def pytest_collection_finish(session):
 @pytest.fixture(scope="session")
 def two_cpus():
     """A MirroredStrategy over two logical CPU devices."""
-    import tensorflow as tf
+    from coldframe.engine.strategy import mirrored
 
-    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    return mirrored("CPU:0", "CPU:1")

@@ -43,7 +43,9 @@ class Fault(NamedTuple):
     @classmethod
     def in_error(cls, error: tf.errors.OpError) -> "Fault | None":
         """The fault that `raise_fault` reported, if that is what `error` is."""
-        found = _MESSAGE.search(error.message)
+        # The op escapes its text as C does.
+        text = error.message.encode().decode("unicode_escape", "replace")
+        found = _MESSAGE.search(text.encode("latin-1", "replace").decode(errors="replace"))
         return found and cls(found[1], int(found[2]), found[3] or "", found[4])
 
 

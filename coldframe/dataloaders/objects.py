@@ -78,8 +78,7 @@ def _same_length(number: tf.Tensor, values: tf.Tensor, what: str, or_empty: bool
 
 
 def _in_range(coordinates: tf.Tensor) -> Check:
-    # Written so that NaN fails.
-    wrong = ~(tf.abs(coordinates - 0.5) <= 0.5 + MARGIN)
+    wrong = tf.math.is_nan(coordinates) | (tf.abs(coordinates - 0.5) > 0.5 + MARGIN)
     return tf.reduce_any(wrong), lambda: [
         "a box coordinate is ",
         first_of(coordinates, wrong),

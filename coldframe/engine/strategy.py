@@ -1,5 +1,6 @@
 """Turns `runtime` into a distribution strategy and a precision."""
 
+import functools
 import json
 import os
 from collections.abc import Sequence
@@ -54,11 +55,22 @@ def build_cluster(runtime: RuntimeConfig) -> Cluster:
     gpus = _gpus(runtime.num_gpus)
     if kind == "multi_worker_mirrored" or (kind == "auto" and os.environ.get("TF_CONFIG")):
         _check_tf_config()
-        return Cluster(tf.distribute.MultiWorkerMirroredStrategy())
+        return Cluster(_multi_worker())
     devices = gpus or [f"CPU:{index}" for index in range(runtime.num_cpu_devices)]
     if kind == "one_device" or (kind == "auto" and len(devices) == 1):
         return Cluster(tf.distribute.OneDeviceStrategy(devices[0]))
-    return Cluster(tf.distribute.MirroredStrategy(devices))
+    return Cluster(mirrored(*devices))
+
+
+@functools.cache
+def mirrored(*devices: str) -> tf.distribute.Strategy:
+    """One for the whole process: a second would reuse the first's collective keys, and fail."""
+    return tf.distribute.MirroredStrategy(list(devices))
+
+
+@functools.cache
+def _multi_worker() -> tf.distribute.Strategy:
+    return tf.distribute.MultiWorkerMirroredStrategy()
 
 
 def compute_dtype(runtime: RuntimeConfig, cluster: Cluster) -> str:

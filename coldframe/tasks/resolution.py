@@ -34,8 +34,8 @@ class DatasetSources:
 
     def __init__(self, config: TaskConfig) -> None:
         train, validation = config.train_data, config.validation_data
-        if _is_source(train) and not validation.is_set:
-            validation.input_path = train.input_path
+        self._lent = train.input_path if _is_source(train) and not validation.is_set else ""
+        validation.input_path = self._lent or validation.input_path
         self._read: dict[str, dict[str, nodes.Node]] = {}
         self._is_shared = validation.input_path == train.input_path
         for data in (train, validation):
@@ -44,9 +44,11 @@ class DatasetSources:
                 self._point_at_records(data)
 
     def resolve(self, data: DataConfig) -> DataConfig:
-        """`data` itself, or a copy that names records if it names a source."""
+        """A copy of `data` that names records where it named a source."""
+        data = copy.deepcopy(data)
+        if not (data.is_set or data.is_training):
+            data.input_path = self._lent
         if _is_source(data):
-            data = copy.deepcopy(data)
             self._point_at_records(data)
         return data
 
