@@ -7,11 +7,17 @@ from coldframe import registry
 from coldframe.configs.base import Config, OneOf, Problem, setting
 
 
-class SimpleDecoderConfig(Config):
+class BoxDecoderConfig(Config):
     regenerate_source_id: bool = setting(False, "Make each id from a hash of the image.")
 
 
-class LabelMapDecoderConfig(SimpleDecoderConfig):
+class SimpleDecoderConfig(BoxDecoderConfig):
+    coco91_to_80: bool = setting(
+        False, "For YOLO with 80 classes and no label map: read the ids as COCO's, which have gaps."
+    )
+
+
+class LabelMapDecoderConfig(BoxDecoderConfig):
     label_map: str = setting("", "File of ids and names; default task.label_map.", is_path=True)
 
 

@@ -4,7 +4,8 @@ from typing import Literal
 
 from coldframe.configs.base import Config, OneOf, setting
 
-Activation = Literal["relu", "relu6", "swish", "hard_swish", "leaky_relu", "mish"]
+Activation = Literal["relu", "relu6", "swish", "hard_swish", "leaky_relu", "leaky", "mish"]
+"""leaky_relu has a slope of 0.2 below zero, and leaky has Darknet's 0.1."""
 
 
 class NormActivation(Config):

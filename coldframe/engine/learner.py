@@ -59,6 +59,7 @@ class Learner:
                 train_steps=config.trainer.train_steps or 1,
                 l2_weight_decay=task.l2_weight_decay,
                 loss_scale=loss_scale,
+                first_bias_rate=getattr(task.config, "smart_bias_lr", None),
             )
         self._agree = tf.function(lambda: cluster.strategy.run(self._average), autograph=False)
 

@@ -1,6 +1,7 @@
 """Everything between a gradient and a changed weight: scaling, decay, clipping, rule and EMA."""
 
 import contextlib
+import copy
 from collections.abc import Iterator, Sequence
 
 import keras
@@ -26,11 +27,16 @@ class Optimizer:
         train_steps: int,
         l2_weight_decay: float = 0.0,
         loss_scale: float | str | None = None,
+        first_bias_rate: float | None = None,
     ) -> None:
         named = named_weights(model)
         trainable = {id(weight) for weight in model.trainable_weights}
         self.weights = {name: w.value for name, w in named.items() if id(w) in trainable}
         self.schedule = build_schedule(config, train_steps)
+        for_biases = copy.deepcopy(config)
+        if first_bias_rate is not None and config.warmup.type == "linear":
+            for_biases.warmup.linear.warmup_learning_rate = first_bias_rate
+        self._bias_schedule = build_schedule(for_biases, train_steps)
         self._settings, self._rule = config.optimizer.get(), config.optimizer.build()
         self._l2_weight_decay, self._ema = l2_weight_decay, config.ema
         self._is_dynamic = loss_scale == "dynamic"
@@ -104,7 +110,8 @@ class Optimizer:
             pairs = zip(gradients, self.weights.values(), strict=True)
             gradients = [g + decay * weight if is_kernel(weight) else g for g, weight in pairs]
         step = tf.cast(self.step, tf.float32)
-        now = Moment(self.schedule(step), step, tf.cast(self._updates + 1, tf.float32))
+        updates = tf.cast(self._updates + 1, tf.float32)
+        now = Moment(self.schedule(step), step, updates, self._bias_schedule(step))
         for (name, weight), gradient in zip(
             self.weights.items(), self._clip(gradients), strict=True
         ):

@@ -20,6 +20,8 @@ class Moment(NamedTuple):
     """Steps before this one."""
     updates: tf.Tensor
     """Updates including this one. It lags behind where loss scaling has skipped a step."""
+    bias_rate: tf.Tensor | None = None
+    """The rate of biases, for a rule that warms them up from the task's `smart_bias_lr`."""
 
 
 class UpdateRule:

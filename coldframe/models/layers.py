@@ -47,4 +47,14 @@ def batch_norm(norm: NormActivation, name: str, *, trainable: bool = True) -> Ba
 
 
 def activation(norm: NormActivation, name: str) -> keras.Layer:
+    if norm.activation == "leaky":
+        return keras.layers.LeakyReLU(0.1, name=name)
     return keras.layers.Activation(norm.activation, name=name)
+
+
+def up_to_level(backbone: keras.Model, max_level: int) -> keras.Model:
+    """Drops the stages above `max_level`, whose weights would never get a gradient."""
+    if not isinstance(backbone, keras.Function) or max(map(int, backbone.output)) <= max_level:
+        return backbone
+    kept = {level: x for level, x in backbone.output.items() if int(level) <= max_level}
+    return keras.Model(backbone.input, kept, name=backbone.name)

@@ -30,7 +30,7 @@ def build_retinanet(
     Its parts are the models "backbone", "decoder" and "head".
     """
     images = layers.feature_input(3, "images", input_size)
-    features = _up_to_level(backbone.build(norm), max_level)(images)
+    features = layers.up_to_level(backbone.build(norm), max_level)(images)
     decoder = neck.build(layers.channels_of(features), min_level, max_level, norm)
     pyramid = decoder(features)
     towers = build_head(head, layers.channels_of(pyramid), norm, num_classes, anchors_per_cell)
@@ -84,11 +84,3 @@ def _tower(
 
 def _normal(stddev: float, *kernels: str) -> dict[str, Any]:
     return {f"{k}_initializer": keras.initializers.RandomNormal(stddev=stddev) for k in kernels}
-
-
-def _up_to_level(backbone: keras.Model, max_level: int) -> keras.Model:
-    """Drops the stages above `max_level`, whose weights would never get a gradient."""
-    if not isinstance(backbone, keras.Function) or max(map(int, backbone.output)) <= max_level:
-        return backbone
-    kept = {level: x for level, x in backbone.output.items() if int(level) <= max_level}
-    return keras.Model(backbone.input, kept, name=backbone.name)
