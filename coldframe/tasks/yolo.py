@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from coldframe.configs.class_table import label_map_path
 from coldframe.configs.data import DataConfig
-from coldframe.configs.yolo import AnchorBox, YoloTaskConfig, at_level
+from coldframe.configs.yolo import AnchorBox, YoloModel, YoloTaskConfig, at_level
 from coldframe.console import log
 from coldframe.dataloaders.anchor_fitting import fit_anchors, mean_fit, sample_box_sizes
 from coldframe.dataloaders.class_scan import scan_classes
@@ -36,10 +36,10 @@ from coldframe.tasks.detection import DetectionTask
 
 class YoloTask(DetectionTask[YoloTaskConfig]):
     def build_model(self) -> keras.Model:
-        return build_yolo(self.config.model, self.classes.size)
+        return build_yolo(self._with_anchors(), self.classes.size)
 
     def build_parser(self, data: Any) -> YoloParser:
-        model = self.resolve().model
+        model = self._with_anchors()
         return YoloParser(model, data.parser, is_training=data.is_training, dtype=data.dtype)
 
     def prepare(self, inputs: Any, labels: Labels, training: bool = True) -> tuple[Any, Labels]:
@@ -91,8 +91,7 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
 
     def resolve(self) -> YoloTaskConfig:
         super().resolve()
-        if self.config.model.needs_anchors:
-            self._fit_anchors()
+        self._with_anchors()
         return self.config
 
     def stated_names(self) -> dict[int, str] | None:
@@ -149,7 +148,7 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
 
     @functools.cached_property
     def _levels(self) -> dict[str, Level]:
-        return build_levels(self.resolve().model)
+        return build_levels(self._with_anchors())
 
     def _level_loss(self, labels: Labels, logits: tf.Tensor, name: str) -> Sums:
         settings = self.config.model.loss
@@ -165,8 +164,11 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
         fits = self.config.model.num_classes == len(COCO_IDS)
         return is_asked and data.is_set and fits and not has_own_ids
 
-    def _fit_anchors(self) -> None:
+    def _with_anchors(self) -> YoloModel:
+        """The model's settings, once anchors are fitted where it asks for that."""
         model, data = self.config.model, self.config.train_data
+        if not model.needs_anchors:
+            return model
         if not data.is_set:
             raise ConfigError(
                 "Anchors are fitted to the training data, but task.train_data.input_path is not "
@@ -179,3 +181,4 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
         shown = ", ".join(f"{width:.0f}x{height:.0f}" for width, height in anchors)
         fit = mean_fit(sizes, anchors)
         log.info(f"Anchors fitted to {len(sizes):,} boxes, with a mean IoU of {fit:.2f}: {shown}.")
+        return model

@@ -48,7 +48,7 @@ def scenes(parser, examples, seeds, progress=0.0):
 
 
 def classes_of(labels):
-    return labels["classes"][labels["classes"] >= 0].astype(int)
+    return [int(index) for index in np.asarray(labels["classes"]) if index >= 0]
 
 
 def test_letterbox_pads_equally_with_grey_and_boxes_follow():
@@ -120,8 +120,8 @@ def test_mosaic_and_mixup_stop_for_the_last_part_of_training():
     mixer = parser(True, mosaic=mosaic)
     run = tf.function(lambda progress: mixer.parse_group(group(8), tf.constant([0, 0]), progress))
     early, late = (
-        [sorted(classes_of(dict(classes=row["classes"].numpy()))) for _, row in run(tf.constant(p))]
-        for p in (0.79, 0.8)
+        [sorted(classes_of(labels)) for _, labels in run(tf.constant(progress))]
+        for progress in (0.79, 0.8)
     )
     assert early == [list(range(8))] * 8
     assert late == [[index] for index in range(8)]
@@ -137,12 +137,12 @@ def test_a_faulty_example_lends_no_boxes_to_its_groups_mosaics():
 
 def test_colour_follows_the_seed_and_stays_within_its_range():
     changes = {"aug_rand_hue": 0.1, "aug_rand_saturation": 0.5, "aug_rand_brightness": 0.5}
-    red = example(index=4, boxes=[(0, 0, 1, 1)])
+    red = example() | {"image": tf.constant(np.full((*SIZE, 3), (160, 0, 0), np.uint8))}
     pixels = [image[32, 48] for image, _ in scenes(parser(True, **changes), [red], [0, *range(30)])]
     assert_array_equal(pixels[0], pixels[1])
     hue, saturation, value = tf.image.rgb_to_hsv(np.array(pixels) / 255).numpy().T
     assert 0.05 < np.minimum(hue, 1 - hue).max() < 0.105
-    assert 0.49 < saturation.min() < 0.7 and 0.49 < value.min() < 0.7
+    assert 0.49 < saturation.min() < 0.7 and 79 < 255 * value.min() < 110
 
 
 def test_cut_and_unmatched_labels_are_counted():

@@ -60,9 +60,12 @@ def test_a_centre_on_the_far_edge_stays_in_the_grid():
 
 
 def test_anchor_free_cells_go_to_the_smallest_box_on_a_wide_grid():
-    boxes = (86, 12, 12, 12), (84, 12, 8, 8), (40, 40, 60, 40)
-    labeller = Labeller(levels(1.0, "anchor_free"), Matching(level_limits=[16.0]))
-    assert assigned(labeller, *boxes) == {"3": [[1, 10, 0, 1], [1, 11, 0, 0]], "4": [[2, 2, 0, 2]]}
+    boxes = (86, 12, 12, 12), (84, 12, 8, 8), (44, 44, 60, 40)
+    labeller = Labeller(levels(1.0, "anchor_free"), Matching(level_limits=[24.0]))
+    assert assigned(labeller, *boxes) == {
+        "3": [[1, 10, 0, 1], [1, 11, 0, 0]],
+        "4": [[2, 2, 0, 2], [2, 3, 0, 2], [3, 2, 0, 2], [3, 3, 0, 2]],
+    }
 
 
 def test_cut_rows_are_counted_and_stay_in_true_conf():

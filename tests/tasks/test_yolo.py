@@ -143,4 +143,4 @@ def test_anchors_cannot_be_fitted_to_no_boxes(configure, tmp_path):
 def test_yolov4_tiny_has_its_published_size():
     model = coldframe.get_task(coldframe.get_experiment("yolo_tiny_coco").task).build_model()
     assert round(model.count_params() / 1e6, 2) == 6.06
-    assert model.output_shape == {"4": (None, 26, 26, 255), "5": (None, 13, 13, 255)}
+    assert [model.output[level].shape[1:] for level in "45"] == [(26, 26, 255), (13, 13, 255)]

@@ -156,10 +156,13 @@ def test_loss_and_its_gradients_agree(coco, harmless_padding, name, model):
     packed = [by_key(labeller.packed(*map(tf.constant, image), 100)[0]) for image in crowded]
     labels = listed | tf.nest.map_structure(lambda *rows: tf.stack(rows), *packed)
     random = np.random.default_rng(0)
-    logits = {
-        key: tf.constant(random.normal(size=(3, *v.shape[:2], v.shape[2] * 10)), tf.float32)
-        for key, v in labeller.levels.items()
-    }
+    # Model Garden's scaled loss never ignores a slot that is wrong about every class at once.
+    # Two classes that are always unlikely rule that out.
+    means = [0, 0, 0, 0, 0, -8, -8, -1.5, -1.5, -1.5]
+    logits = {}
+    for key, level in labeller.levels.items():
+        values = random.normal(means, size=(3, *level.shape, 10))
+        logits[key] = tf.constant(values.reshape(3, level.rows, level.columns, -1), tf.float32)
     their_loss = build_yolo_detection_generator(
         garden, garden.anchor_boxes.get(3, 5)[0]
     ).get_losses()
@@ -218,12 +221,10 @@ def test_evaluation_images_and_labels_are_equal(coco, shape, letter_box):
 def test_networks_have_the_same_kernels(name):
     import tf_keras
     from official.projects.yolo.common import registry_imports  # noqa: F401
-    from official.projects.yolo.modeling.backbones import darknet
     from official.projects.yolo.modeling.factory import build_yolo
 
-    thin = {"darknet": {"width_scale": 0.25, "depth_scale": 1.0}}
+    thin = {"darknet": {"width_scale": 0.25}}
     config, garden = both_configs(name, {"input_size": [64, 96, 3], "backbone": thin})
-    assert darknet.BACKBONES[garden.backbone.darknet.model_id]
     theirs, _ = build_yolo(tf_keras.layers.InputSpec(shape=[None, 64, 96, 3]), garden, None)
     ours = coldframe.get_task(config).build_model()
     theirs.head(theirs.decoder.output)
