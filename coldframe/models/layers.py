@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from coldframe.configs.models import NormActivation
 from coldframe.models.batch_norm import BatchNorm
@@ -49,7 +50,15 @@ def batch_norm(norm: NormActivation, name: str, *, trainable: bool = True) -> Ba
 def activation(norm: NormActivation, name: str) -> keras.Layer:
     if norm.activation == "leaky":
         return keras.layers.LeakyReLU(0.1, name=name)
-    return keras.layers.Activation(norm.activation, name=name)
+    function = _mish if norm.activation == "mish" else norm.activation
+    return keras.layers.Activation(function, name=name)
+
+
+def _mish(x: tf.Tensor) -> tf.Tensor:
+    """x tanh(softplus(x)). Spelt that way, oneDNN fuses it with batch norm and then fails."""
+    power = tf.exp(tf.minimum(x, 5.0 if x.dtype == tf.float16 else 20.0))
+    rise = power * (power + 2)
+    return x * (rise / (rise + 2))
 
 
 def up_to_level(backbone: keras.Model, max_level: int) -> keras.Model:
