@@ -18,16 +18,16 @@ from official.projects.yolo.common import registry_imports  # noqa: F401
 
 import coldframe
 from coldframe.console import Table, print_tables
+from coldframe.datasets.cache import converted
 
 BATCH = 8
 GARDEN = "Model Garden"
 
 
 def pipelines(source: str, settings: str) -> dict[str, Iterator[Any]]:
-    data = {"input_path": source, "global_batch_size": BATCH, "shuffle_buffer_size": 64}
-    config = coldframe.get_experiment("yolo_darknet", settings, {"task.train_data": data})
-    config.task.model.num_classes = None
-    config.task.validation_data.input_path = ""
+    data = {"global_batch_size": BATCH, "shuffle_buffer_size": 64}
+    files: list[Any] = [settings, converted(source, hold_out=False) / "data.yaml"]
+    config = coldframe.get_experiment("yolo_darknet", files, {"task.train_data": data})
     task = coldframe.get_task(config.task)
     ours = task.resolve().train_data
 
