@@ -1,6 +1,7 @@
 """Darknet-53 (Redmon and Farhadi 2018) and its cross-stage forms (Bochkovskiy et al. 2020)."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import keras
 
@@ -9,7 +10,7 @@ from coldframe.configs.models import NormActivation
 from coldframe.models import layers
 
 BLOCKS_BY_LEVEL = (1, 2, 8, 8, 4)
-Features = keras.KerasTensor
+Features: TypeAlias = keras.KerasTensor
 
 
 def small_uniform() -> keras.Initializer:
