@@ -1,6 +1,7 @@
 """Settings that follow from a dataset or from the initial weights, rather than from the user."""
 
 import copy
+import itertools
 import os
 
 import numpy as np
@@ -119,7 +120,8 @@ def trim_input(model: RetinaNetModel, reader: Reader) -> None:
     """Cuts from `input_size` the padding that every sampled training image would have."""
     sample = reader.source.sample(FILES_CHECKED, RECORDS_CHECKED // 4).take(RECORDS_CHECKED)
     with explained(reader):
-        examples = loaded_examples(reader, sample)
+        # A record may hold a whole clip.
+        examples = itertools.islice(loaded_examples(reader, sample), RECORDS_CHECKED)
         sizes = np.array([(e["height"], e["width"]) for e in examples if not e[FAULT]], float)
     if len(sizes):
         fitted = sizes * np.min(model.size / sizes, axis=1, keepdims=True)
