@@ -86,7 +86,8 @@ def _images(source: Source, folder: Path, name: str, truth: Path) -> dict[int, L
     paths = images_under(source, place) if place.is_dir() else []
     if not paths:
         raise DataError(f"{place}: holds no frames. Put them there, as 000001.jpg and so on.")
-    split = split_named(source.relative(folder.parent)) if folder != source.folder else None
+    is_within = source.folder in folder.parents
+    split = split_named(folder.parent.relative_to(source.folder)) if is_within else None
     images: dict[int, LabelledImage] = {}
     for path in paths:
         digits = re.search(r"\d+$", path.stem)

@@ -40,6 +40,11 @@ def test_a_video_and_its_copies_stay_on_one_side_and_test_videos_are_unannotated
     assert [clip["region/is_annotated"] for clip in test] == [[[0]] * 3]
 
 
+def test_folders_above_the_source_name_no_split(data, out):
+    video(data / "val" / "videos" / "street")
+    assert not any("val split" in note for note in convert(data / "val" / "videos", out)["notes"])
+
+
 def test_world_coordinates_are_no_class_and_labels_txt_names_classes(data, out):
     video(data / "old", ["1,1,8,4,32,16,1,-4.5,3.2,0"])
     assert convert(data / "old", out)["classes"] == ["pedestrian"]
