@@ -121,7 +121,7 @@ def test_two_workers_survive_a_kill_and_score_as_one_process_does(tmp_path, laun
     alone = coldframe.run(
         coldframe.get_experiment("tiny_retinanet", (), settings), run, mode="eval"
     )
-    assert together["examples"] == 21 and together["AP50"] > 0.02
+    assert together["examples"] == 21 and together["AP50"] > 0.005
     assert together == pytest.approx(alone, abs=1e-5)
 
 

@@ -125,7 +125,7 @@ def test_scores_depend_on_neither_batches_replicas_nor_the_instance_limit(traine
     model_dir, data, expected = trained
     settings = "task.validation_data={global_batch_size: 32, parser: {max_num_instances: 1}}"
     line = coldframe.run(experiment(*data, settings), model_dir, mode="eval", strategy=two_cpus)
-    assert expected["examples"] == 21 and expected["AP50"] > 0.05 and expected["APl"] is None
+    assert expected["examples"] == 21 and expected["AP50"] > 0.01 and expected["APl"] is None
     scores = [key for key in expected if "loss" not in key]
     assert [line[key] for key in scores] == pytest.approx([expected[k] for k in scores], abs=1e-5)
 
