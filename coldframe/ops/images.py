@@ -63,6 +63,8 @@ class ImageInfo(NamedTuple):
 
 def resize_and_crop(image: tf.Tensor, info: ImageInfo) -> tf.Tensor:
     """The float32 pixels that `info` selects, unpadded. Bilinear, with half-pixel centres."""
+    if image.shape.is_fully_defined():  # As in TFLite and ONNX, which resize only floats.
+        image = tf.cast(image, tf.float32)
     resized = tf.image.resize(image, tf.cast(info.resized, tf.int32))
     start, extent = tf.cast(info.offset, tf.int32), tf.cast(info.extent, tf.int32)
     # Slicing and padding copy whole rows only when width and channels are one axis.

@@ -53,19 +53,26 @@ def export(
     ]
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "export")
-        if format == "saved_model":
-            saved_model.write(predictor, path)
-        elif format == "tflite":
-            tflite.write(predictor, path, spec, feeds if int8 else None)
-        else:
-            onnx.write(predictor, path, spec)
-        runner = {"saved_model": saved_model, "tflite": tflite, "onnx": onnx}[format].reload(path)
+        runner = _write_and_reload(predictor, path, format, spec, feeds if int8 else None)
         outputs = [runner(feed) for feed in feeds[:CHECKED]]
         expected = _expected(predictor, spec, format, examples, feeds)
         difference = _compare(predictor, expected, outputs, format, int8)
         contract = _contract(predictor, format, spec, outputs[0])
         _publish(path, out, format, json.dumps(contract, indent=2) + "\n")
     return difference
+
+
+def _write_and_reload(
+    predictor: Predictor, path: str, format: str, spec: Any, calibration: list[Any] | None
+) -> graphs.Runner:
+    if format == "saved_model":
+        saved_model.write(predictor, path)
+        return saved_model.reload(path)
+    if format == "tflite":
+        tflite.write(predictor, path, spec, calibration)
+        return tflite.reload(path)
+    onnx.write(predictor, path, spec)
+    return onnx.reload(path)
 
 
 def _check_request(out: str, format: str, image_size: Any, int8: bool) -> None:
