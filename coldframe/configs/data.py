@@ -33,11 +33,18 @@ class ParserConfig(Config):
 
 
 class DataConfig(Config):
-    input_path: str | list[str] = setting(
+    input_path: str | list[str] | dict[str, str | list[str]] = setting(
         "",
-        "Record files (globs; a list or comma-separated), an annotation file or a dataset folder.",
+        "Record files (globs; a list or comma-separated), an annotation file or a dataset folder. "
+        "Record files under names are mixed by `weights`.",
         is_path=True,
         replaces="tfds_name",
+    )
+    weights: dict[str, float] | None = setting(
+        None, "The share of training batches for each name in input_path.", above=0
+    )
+    mixing: Literal["exact", "random"] = setting(
+        "exact", "Whether shares hold in every batch, or each example draws its source."
     )
     tfds_name: str = setting("", "A TFDS dataset, instead of input_path.", replaces="input_path")
     tfds_split: str = setting("", "The TFDS split, such as train or train[:10%].")
@@ -74,6 +81,11 @@ class DataConfig(Config):
     def problems(self) -> Iterator[Problem]:
         if self.file_type not in registry.file_types.names():
             yield "file_type", f"cannot be used: {registry.file_types.unknown(self.file_type)}"
+        names = list(self.input_path) if isinstance(self.input_path, dict) else []
+        if self.weights and not names:
+            yield "weights", "needs named sources, as in input_path: {a: a.tfrecord, b: b-*}."
+        elif (self.weights or self.is_training) and set(self.weights or ()) != set(names):
+            yield "weights", f"must give a share to each of {', '.join(names)}, and to no other."
         if not self.tfds_name:
             return
         if self.input_path:

@@ -80,7 +80,7 @@ class Merger:
         if rules.replaces and value:
             sibling = key.removesuffix(name) + rules.replaces
             if self._origins.get(sibling, (0,))[0] < self._layer:
-                was_text = isinstance(getattr(target, rules.replaces), str | list)
+                was_text = isinstance(getattr(target, rules.replaces), str | list | dict)
                 setattr(target, rules.replaces, "" if was_text else None)
 
     def _set_foreign(self, name: str, node: Node, key: str, target: Config) -> None:
@@ -126,7 +126,9 @@ class Merger:
                     for index, item in enumerate(node.value)
                 ]
             if origin is dict and isinstance(node.value, dict):
-                return {
+                # A later layer replaces a mapping, but `m.a=1,m.b=2` is one mapping.
+                is_begun = self._origins.get(key, (0,))[0] == self._layer
+                return (current if is_begun and isinstance(current, dict) else {}) | {
                     name: self._read(None, item, arguments[1], rules, f"{key}.{name}")
                     for name, item in node.value.items()
                 }

@@ -23,6 +23,11 @@ class Decoder:
     """The feature keys that a record must have, shown when one is missing."""
     expands = False
     """Whether `expand` makes several examples, or none, of one record."""
+    takes_batches = False
+    """Whether `parse` and `load` also take a batch, and then give every value a batch axis.
+
+    For small records of fixed size, where that is several times faster. Not with `expands`.
+    """
 
     def __call__(self, serialized: tf.Tensor) -> Example:
         """Fails with InvalidArgumentError if the record has a fault."""

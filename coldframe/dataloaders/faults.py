@@ -73,7 +73,14 @@ def count(flags: tf.Tensor) -> tf.Tensor:
 
 
 def raise_fault(example: dict[str, Any]) -> tf.Operation:
-    """An op that fails if the example has a fault, naming its file and record when known."""
+    """An op that fails if the example has a fault, naming its file and record when known.
+
+    Of a batch of examples, it names the first that has one.
+    """
+    if tf.convert_to_tensor(example[FAULT]).shape.rank:
+        row = tf.argmax(example[FAULT] != "")
+        named = (FAULT, "file", "record", "file_name", "source_id")
+        example = {key: example[key][row] for key in named if key in example}
 
     def fail() -> tf.Tensor:
         parts = [example[FAULT], "\n"]

@@ -22,6 +22,11 @@ class Parser:
 
     group_size = 1
     """How many examples `parse_group` takes at once."""
+    takes_batches = False
+    """Whether `parse` also takes a batch of examples, with [B, 2] seeds.
+
+    If the decoder does too, training runs no function per record.
+    """
 
     def __call__(self, example: Example, seed: tf.Tensor | None = None) -> Parsed:
         inputs, labels = self.parse(example, random.fresh_seed() if seed is None else seed)

@@ -1,7 +1,8 @@
 """From a DataConfig to batches.
 
-    files -> shard -> parse -> shuffle -> [skip, on resume] -> decode -> parser -> batch
+    files -> shard -> parse -> shuffle -> [skip, on resume] -> mix -> decode -> parser -> batch
 
+Where decoder and parser take batches, `parse`, `decode` and `parser` all come after `batch`.
 Everything before `decode` handles encoded images. Order and augmentation are functions of the
 seed, the epoch and the place in it, so a position in the stream is all that resuming needs.
 """
@@ -16,6 +17,7 @@ from coldframe.configs.data import DataConfig
 from coldframe.dataloaders import streams
 from coldframe.dataloaders.decoder import Decoder, Example
 from coldframe.dataloaders.faults import FAULT, NOTES, SKIPPED, raise_fault
+from coldframe.dataloaders.mixing import ExactTurns, RandomTurns, Turns, mixed
 from coldframe.dataloaders.parser import Labels, ParseFunction, Parser, as_parser
 from coldframe.dataloaders.source import Part, Source, match_files
 from coldframe.dataloaders.streams import as_graph
@@ -25,7 +27,7 @@ from coldframe.errors import ConfigError, DataError
 AUTOTUNE = tf.data.AUTOTUNE
 PADDING = -1
 """The position of a row that only fills up the last evaluation batch."""
-MAX_EPOCHS = 2**31
+RECORDS_PER_PARSE = 256
 
 
 class Batch(NamedTuple):
@@ -57,19 +59,22 @@ class Reader:
         self.data, self.decoder = data, decoder
         parts = tfds_parts(data) if data.tfds_name else map(Part, match_files(data.input_path))
         self.source = Source(list(parts), data)
+        self._mix = [self.source]
+        """The sources that training takes from by turns."""
+        if isinstance(data.input_path, dict):
+            paths = map(match_files, data.input_path.values())
+            self._mix = [Source(list(map(Part, files)), data) for files in paths]
 
     def examples(self, records: tf.data.Dataset | None = None) -> tf.data.Dataset:
         """Parsed examples with their `file` and `record`, images still encoded, faults unraised.
 
         By default one pass over all records, in the order that evaluation reads them.
         """
-
-        def parse(serialized: tf.Tensor, file: tf.Tensor, number: tf.Tensor) -> Example:
-            example = {FAULT: "", NOTES: {}, **self.decoder.traced_parse(serialized)}
-            return example | {"file": file, "record": number}
-
         records = self.source.records() if records is None else records
-        parsed = records.map(as_graph(parse), num_parallel_calls=AUTOTUNE)
+        parse = as_graph(lambda *record: self._example(*record))
+        if self.decoder.takes_batches:
+            return records.batch(RECORDS_PER_PARSE).map(parse).unbatch()
+        parsed = records.map(parse, num_parallel_calls=AUTOTUNE)
         return parsed.flat_map(self.decoder.expand) if self.decoder.expands else parsed
 
     def count(self) -> int:
@@ -106,49 +111,96 @@ class Reader:
     def _training(
         self, parser: Parser, context: tf.distribute.InputContext, stream: Stream
     ) -> tf.data.Dataset:
-        # A group is made again from its start, and the part already seen is dropped.
-        seen = stream.start % parser.group_size
-        examples = self.stream(context, dataclasses.replace(stream, start=stream.start - seen))
-        rows = self._parse(examples, parser, stream.end).skip(seen)
-        if self.data.skip_faulty_records:
-            rows = _drop_and_count_faulty(rows)
-        batches = rows.batch(self._batch_size(context), drop_remainder=True)
+        size = self._batch_size(context)
+        takes_batches = self.decoder.takes_batches and parser.takes_batches
+        if takes_batches and not self.data.skip_faulty_records:
+            records = self.stream(context, stream, parsed=False).batch(size, drop_remainder=True)
+            batches = records.map(
+                as_graph(lambda *item: self._parse_batch(parser, *item)), AUTOTUNE
+            )
+        else:
+            batches = self._rows(parser, context, stream).batch(size, drop_remainder=True)
         if address := self.data.tf_data_service_address:
             # Workers take whole epochs from the dispatcher, so no two make the same batches.
             service = tf.data.experimental.service
             batches = batches.apply(service.distribute(service.ShardingPolicy.DYNAMIC, address))
         return batches
 
-    def stream(self, context: tf.distribute.InputContext, stream: Stream) -> tf.data.Dataset:
-        """One pipeline's endless (position, example, seed), shuffled afresh each epoch."""
-        shard, shards = context.input_pipeline_id, context.num_input_pipelines
+    def _rows(
+        self, parser: Parser, context: tf.distribute.InputContext, stream: Stream
+    ) -> tf.data.Dataset:
+        # A group is made again from its start, and the part already seen is dropped.
+        seen = stream.start % parser.group_size
+        examples = self.stream(context, dataclasses.replace(stream, start=stream.start - seen))
+        rows = self._parse(examples, parser, stream.end).skip(seen)
+        return _drop_and_count_faulty(rows) if self.data.skip_faulty_records else rows
+
+    def stream(
+        self, context: tf.distribute.InputContext, stream: Stream, *, parsed: bool = True
+    ) -> tf.data.Dataset:
+        """One pipeline's endless (position, example, seed), shuffled afresh each epoch.
+
+        Unless `parsed`, an example is still a (serialised, file, record number).
+        """
         seed = next(s for s in (self.data.seed, stream.seed, secrets.randbits(31)) if s is not None)
-        length = self._shard_length(shard, shards, stream.start + 1)
-        first_epoch, offset = divmod(stream.start, length)
+        turns = self._turns(context, seed)
+        starts = enumerate(turns.taken(stream.start))
+        sources = [self._epochs(index, context, seed, start, parsed) for index, start in starts]
+        numbered = mixed(sources, turns, stream.start).enumerate(stream.start)
+        return numbered.map(as_graph(lambda at, item: (at, *item)))
+
+    def _turns(self, context: tf.distribute.InputContext, seed: int) -> Turns:
+        data, pipeline = self.data, context.input_pipeline_id
+        weights = [data.weights[name] for name in data.input_path] if data.weights else [1.0]
+        if data.mixing == "random" and len(weights) > 1:
+            return RandomTurns(weights, seed, pipeline)
+        size = data.global_batch_size
+        return ExactTurns.by_share(weights, size, pipeline, context.num_input_pipelines)
+
+    def _epochs(
+        self, index: int, context: tf.distribute.InputContext, seed: int, start: int, parsed: bool
+    ) -> tf.data.Dataset:
+        """One source's endless (example, seed), from its example number `start`."""
+        source = self._mix[index]
+        shard, shards = context.input_pipeline_id, context.num_input_pipelines
+        first_epoch, offset = divmod(start, self._shard_length(source, shard, shards, start + 1))
 
         def epoch(number: tf.Tensor) -> tf.data.Dataset:
-            counter = tf.stack([tf.constant(seed, tf.int64), shard * MAX_EPOCHS + number])
-            key = tf.random.stateless_uniform([], counter, 0, 2**62, tf.int64, alg="philox")
-            examples = self.examples(self.source.records(shard, shards, order=key))
-            shuffled = streams.shuffled(
-                examples, self.data.shuffle_buffer_size, key + 1
-            ).enumerate()
-            return shuffled.map(lambda place, example: (example, tf.stack([key, place])))
+            key = streams.epoch_key(number, seed, shard, index)
+            records = source.records(shard, shards, order=key)
+            examples = self.examples(records) if parsed else records
+            shuffled = streams.shuffled(examples, self.data.shuffle_buffer_size, key + 1)
+            return tf.data.Dataset.zip((shuffled, streams.seeds(key)))
 
-        epochs = tf.data.Dataset.range(first_epoch, MAX_EPOCHS).flat_map(as_graph(epoch))
-        return epochs.skip(offset).enumerate(stream.start).map(lambda at, item: (at, *item))
+        epochs = tf.data.Dataset.range(first_epoch, streams.ENDLESS)
+        return epochs.flat_map(as_graph(epoch)).skip(offset)
 
-    def _shard_length(self, shard: int, shards: int, limit: int) -> int:
+    def _shard_length(self, source: Source, shard: int, shards: int, limit: int) -> int:
         """The examples in a shard, counted no further than `limit`."""
-        records = self.source.records(shard, shards)
+        records = source.records(shard, shards)
         length = streams.length(
             (self.examples(records) if self.decoder.expands else records).take(limit)
         )
         if length == 0:
             share = f" for pipeline {shard + 1} of {shards}" if shards > 1 else ""
             where = self.data.input_path or self.data.tfds_name
+            where = source.parts[0].path if isinstance(where, dict) else where
             raise DataError(f"{where}: holds no examples{share}. Check the path and the files.")
         return length
+
+    def _example(self, serialized: tf.Tensor, file: tf.Tensor, number: tf.Tensor) -> Example:
+        sound = {FAULT: tf.zeros_like(file), NOTES: {}}
+        return sound | self.decoder.traced_parse(serialized) | {"file": file, "record": number}
+
+    def _parse_batch(
+        self, parser: Parser, positions: tf.Tensor, records: Any, seeds: tf.Tensor
+    ) -> Batch:
+        examples = self.decoder.traced_load(self._example(*records))
+        for value in tf.nest.flatten(examples):  # The trace may be one for batches of any size.
+            value.set_shape(positions.shape.concatenate(value.shape[1:]))
+        parsed = parser.parse(examples, seeds)
+        with tf.control_dependencies([raise_fault(examples)]):
+            return _row(positions, examples, parsed)
 
     def _evaluation(self, parser: Parser, context: tf.distribute.InputContext) -> tf.data.Dataset:
         """Every pipeline takes every nth example of one padded stream, so all end together."""

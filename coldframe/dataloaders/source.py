@@ -1,7 +1,7 @@
 """The files behind a DataConfig, as one ordered stream of serialised records."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -29,25 +29,36 @@ class Part(NamedTuple):
 
 
 class Source:
-    def __init__(self, parts: Sequence[Part], data: DataConfig) -> None:
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        data: DataConfig,
+        dataset_fn: Callable[[str | tf.Tensor], tf.data.Dataset] | None = None,
+    ) -> None:
+        """A `dataset_fn` takes the place of `data.file_type`."""
         self.parts = list(parts)
-        self._data = data
+        self._data, self._dataset_fn = data, dataset_fn
         self._types = [data.file_type] * len(parts)
-        if data.file_type in STOCK_TYPES:
+        if data.file_type in STOCK_TYPES and dataset_fn is None:
             many = len(parts) > FILES_SNIFFED and files.is_remote(parts[0].path)
             sniffed = [detect_file_type(part.path) for part in (parts[:1] if many else parts)]
             self._types = sniffed * len(parts) if many else sniffed
 
     def records(
-        self, shard: int = 0, num_shards: int = 1, order: tf.Tensor | None = None
+        self,
+        shard: int = 0,
+        num_shards: int = 1,
+        order: tf.Tensor | None = None,
+        *,
+        by_record: bool = False,
     ) -> tf.data.Dataset:
         """(serialised, file, record number) of one shard, in an order that the seed `order` picks.
 
-        Shards take whole files if there are enough, and otherwise every nth record.
+        Shards take whole files if there are enough. If not, or `by_record`, every nth record.
         """
         indices = tf.data.Dataset.range(len(self.parts))
         width = self._data.cycle_length or (DEFAULT_CYCLE_LENGTH if order is not None else 1)
-        if len(self.parts) < num_shards:
+        if len(self.parts) < num_shards or (by_record and num_shards > 1):
             return indices.interleave(self._read, cycle_length=width).shard(num_shards, shard)
         indices = indices.shard(num_shards, shard)
         if order is not None:
@@ -79,7 +90,7 @@ class Source:
                 yield Fault(part.path, number, "", problem)
 
     def _open(self, file_type: str, path: str | tf.Tensor) -> tf.data.Dataset:
-        return registry.load(registry.file_types.get(file_type))(path)
+        return (self._dataset_fn or registry.load(registry.file_types.get(file_type)))(path)
 
     @tf.autograph.experimental.do_not_convert
     def _read(self, index: tf.Tensor) -> tf.data.Dataset:
@@ -97,8 +108,10 @@ class Source:
         return numbered.map(lambda number, record: (record, path, number))
 
 
-def match_files(input_path: str | Sequence[str]) -> list[str]:
+def match_files(input_path: str | Sequence[str] | Mapping[str, str | Sequence[str]]) -> list[str]:
     """The files that `input_path` names, each once. Every pattern must match something."""
+    if isinstance(input_path, Mapping):
+        input_path = [path for entry in input_path.values() for path in match_files(entry)]
     matches: list[str] = []
     for entry in [input_path] if isinstance(input_path, str) else input_path:
         # A comma may be part of a folder's name.

@@ -5,6 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
+ENDLESS = 2**31
+"""More epochs, or blocks, than any run reads."""
+
 
 def as_graph(function: Callable[..., Any]) -> Callable[..., Any]:
     """Skips AutoGraph, whose rewriting of source takes longer than the tracing that it serves."""
@@ -28,6 +31,23 @@ def shuffled(dataset: tf.data.Dataset, buffer_size: int, seed: tf.Tensor) -> tf.
         output_shapes=[spec.shape for spec in specs],
     )
     return tf.data.experimental.from_variant(variant, dataset.element_spec)
+
+
+def seeds(key: tf.Tensor) -> tf.data.Dataset:
+    """[key, 0], [key, 1], ... Made in blocks, since a function call costs more than a record."""
+    size = 1024
+
+    def block(number: tf.Tensor) -> tf.Tensor:
+        places = number * size + tf.range(size, dtype=tf.int64)
+        return tf.stack([tf.fill([size], key), places], axis=1)
+
+    return tf.data.Dataset.range(ENDLESS).map(as_graph(block)).unbatch()
+
+
+def epoch_key(number: tf.Tensor | int, seed: int, shard: int, source: int = 0) -> tf.Tensor:
+    """What the order and augmentation of one pass over one shard of one source follow from."""
+    counter = tf.stack([tf.constant(seed, tf.int64), (source << 48) + shard * ENDLESS + number])
+    return tf.random.stateless_uniform([], counter, 0, 2**62, tf.int64, alg="philox")
 
 
 def groups(dataset: tf.data.Dataset, size: int) -> tf.data.Dataset:

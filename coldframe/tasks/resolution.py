@@ -40,6 +40,7 @@ class DatasetSources:
         self._read: dict[str, dict[str, nodes.Node]] = {}
         self._is_shared = validation.input_path == train.input_path
         for data in (train, validation):
+            _check_mix(data)
             if _is_source(data):
                 self._adopt_facts(config, data)
                 self._point_at_records(data)
@@ -98,6 +99,16 @@ def fit_backbone_to_weights(config: TaskConfig) -> None:
             for key in ("task", "model", "backbone", "resnet", "convention"):
                 stored = stored.get(key) if isinstance(stored, dict) else None
             backbone.resnet.convention = stored
+
+
+def _check_mix(data: DataConfig) -> None:
+    """A converted folder read as records would put its validation split into training."""
+    for name, path in data.input_path.items() if isinstance(data.input_path, dict) else ():
+        if isinstance(path, str) and is_dataset_source(path):
+            raise DataError(
+                f"input_path.{name} is the dataset {path}, but a mix takes record files. Run "
+                "`coldframe convert` on it if need be, and name one split: DIR/train-*.tfrecord."
+            )
 
 
 def _is_source(data: DataConfig) -> bool:

@@ -69,7 +69,6 @@ harmless(
 harmless(_DATA, "tfds_download tfds_skip_decoding_feature", "TFDS data is read as prepared.")
 unsupported(_DATA, {"sharding": True}, "Workers always read different records.")
 unsupported(_DATA, {"tfds_as_supervised": False}, "Decoders need every feature.")
-unsupported(_DATA, {"weights": None}, "Sources are not mixed.")
 unsupported(
     _DATA,
     {"enable_shared_tf_data_service_between_parallel_trainers": False, "trainer_id": None},
