@@ -91,7 +91,7 @@ class Job:
             for _, group in itertools.groupby(results, lambda result: result[1][0]):
                 picture, name = None, ""
                 for prediction, (_, id, name, given) in group:
-                    head = {"image_id": id, "file_name": name}
+                    head = {"image_id": id, "file_name": name} | given.get("origin", {})
                     entries += [head | entry for entry in predictor.serving.entries(prediction)]
                     picture = self._draw(given, prediction, picture) if draws else None
                 if picture is not None:

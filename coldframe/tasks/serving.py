@@ -67,7 +67,10 @@ class Serving:
         return {"image": "uint8 RGB pixels, upright"}
 
     def read(self, path: str) -> Iterator[Given]:
-        """The examples in one of the user's files. Raises DataError if it cannot be read."""
+        """The examples in one of the user's files. Raises DataError if it cannot be read.
+
+        A dict under "origin" is copied into the example's entries, to tell where it came from.
+        """
         yield self.accept(np.asarray(open_upright(path)))
 
     def accept(self, value: Any) -> Given:
