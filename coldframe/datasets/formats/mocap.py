@@ -1,0 +1,119 @@
+"""Motion capture: BVH files, and NumPy arrays of [frames, joints, 3] positions."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from coldframe.datasets.arrays import load_arrays, peek_shapes
+from coldframe.datasets.bvh import read_bvh
+from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.joint_names import JointSettings, read_joint_settings
+from coldframe.datasets.pose_records import Clip, pose_dataset, upright
+from coldframe.datasets.registry import register_dataset_format
+from coldframe.datasets.source import Source
+from coldframe.datasets.splits import split_named
+from coldframe.errors import DataError
+from coldframe.records.pose_profiles import STD16
+
+CLIPS_SAMPLED = 16
+"""For finding which way is up."""
+NAMES = "joint_names"
+
+_Joints = tuple[list[str], np.ndarray]
+
+
+def find_bvh(source: Source) -> list[Path]:
+    return source.files(".bvh")
+
+
+def find_arrays(source: Source) -> list[Path]:
+    """Where one file looks like joints, all are taken, so that an odd one is refused aloud."""
+    paths = source.files(".npy", ".npz")
+    shapes = (shape for path in paths for shape in peek_shapes(path))
+    return paths if source.is_file or any(map(_is_joints, shapes)) else []
+
+
+def read_bvh_clips(source: Source, paths: list[Path]) -> Dataset:
+    return _dataset(source, paths, lambda path, _: read_bvh(source.read_text(path), path), 5)
+
+
+def read_array_clips(source: Source, paths: list[Path]) -> Dataset:
+    def read(path: Path, settings: JointSettings) -> _Joints:
+        source.has(path)
+        return _array_joints(path, settings)
+
+    return _dataset(source, paths, read, 20)
+
+
+def _dataset(
+    source: Source, paths: list[Path], read: Callable[[Path, JointSettings], _Joints], growth: int
+) -> Dataset:
+    """`growth` is roughly the bytes of records that a byte of a file becomes."""
+    settings = read_joint_settings(source)
+
+    def joints(path: Path) -> np.ndarray:
+        names, points = read(path, settings)
+        return points[:, settings.indices(names, path)]
+
+    up = settings.up or _up([joints(path) for path in paths[:: -(-len(paths) // CLIPS_SAMPLED)]])
+    if not settings.up and up != "y":
+        source.notes.add(
+            f"Torsos point along {up}, which was taken as up. If not, set `up` in {settings.path}."
+        )
+
+    def load(path: Path) -> np.ndarray:
+        return upright(joints(path), up)
+
+    names = [Path(source.relative(path)) for path in paths]
+    # A clip named "test_drive" among others is no split, but train.npy beside val.npy is.
+    by_file = not source.is_file and all(split_named(name.stem) for name in names)
+    splits = [split_named(n.parent) or (split_named(n.stem) if by_file else None) for n in names]
+    return pose_dataset(
+        [
+            Clip(
+                name.as_posix(), split, growth * path.stat().st_size, functools.partial(load, path)
+            )
+            for path, name, split in zip(paths, names, splits, strict=True)
+        ]
+    )
+
+
+def _up(clips: list[np.ndarray]) -> str:
+    """The axis that most torsos point along, or y if there is none."""
+    pelvis, neck = STD16.indices(["PELVIS", "NECK"])
+    with np.errstate(all="ignore"):
+        torsos = np.concatenate([clip[:, neck] - clip[:, pelvis] for clip in clips])
+        torsos /= np.linalg.norm(torsos, axis=1, keepdims=True)
+    mean = np.nansum(torsos, axis=0) / max(np.isfinite(torsos).all(axis=1).sum(), 1)
+    axis = int(np.abs(mean).argmax())
+    return "-" * int(mean[axis] < 0) + "xyz"[axis] if abs(mean[axis]) > 0.5 else "y"
+
+
+def _array_joints(path: Path, settings: JointSettings) -> _Joints:
+    arrays = load_arrays(path)
+    fitting = [a for a in arrays.values() if _is_joints(a.shape) and a.dtype.kind in "fiu"]
+    if len(fitting) != 1:
+        found = ", ".join(f"{name} {list(array.shape)}" for name, array in arrays.items())
+        raise DataError(
+            f"{path}: must hold one array of [frames, joints, 3] positions, but holds {found}. "
+            "Save each clip in a file of its own."
+        )
+    points = fitting[0].astype(float)
+    names = arrays[NAMES].astype(str).ravel().tolist() if NAMES in arrays else settings.joint_names
+    if len(names) != points.shape[1]:
+        raise DataError(
+            f"{path}: has {points.shape[1]} joints and {len(names)} names for them. List them in "
+            f"order as {NAMES}, in the .npz file or in {settings.path}. There a profile's name "
+            f"will do, as in `{NAMES}: 3DSTD16`."
+        )
+    return list(names), points
+
+
+def _is_joints(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 3 and shape[2] == 3
+
+
+register_dataset_format("bvh", find_bvh, read_bvh_clips, priority=-50)
+register_dataset_format("joints", find_arrays, read_array_clips, priority=-60)
