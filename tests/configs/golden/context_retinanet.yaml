@@ -54,6 +54,8 @@ task:
       temperature: 0.1
   train_data:
     input_path: ''
+    weights: null
+    mixing: exact
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -89,6 +91,8 @@ task:
     tf_data_service_address: null
   validation_data:
     input_path: ''
+    weights: null
+    mixing: exact
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''

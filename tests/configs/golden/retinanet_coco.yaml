@@ -49,6 +49,8 @@ task:
       use_class_agnostic_nms: false
   train_data:
     input_path: coco/train*
+    weights: null
+    mixing: exact
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -57,6 +59,7 @@ task:
       type: simple_decoder
       simple_decoder:
         regenerate_source_id: false
+        coco91_to_80: false
     parser:
       targets: device
       match_threshold: 0.5
@@ -80,6 +83,8 @@ task:
     tf_data_service_address: null
   validation_data:
     input_path: coco/val*
+    weights: null
+    mixing: exact
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -88,6 +93,7 @@ task:
       type: simple_decoder
       simple_decoder:
         regenerate_source_id: false
+        coco91_to_80: false
     parser:
       targets: device
       match_threshold: 0.5

@@ -48,6 +48,8 @@ task:
       use_class_agnostic_nms: false
   train_data:
     input_path: coco/train*
+    weights: null
+    mixing: exact
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -56,6 +58,7 @@ task:
       type: simple_decoder
       simple_decoder:
         regenerate_source_id: false
+        coco91_to_80: false
     parser:
       targets: device
       match_threshold: 0.5
@@ -79,6 +82,8 @@ task:
     tf_data_service_address: null
   validation_data:
     input_path: coco/val*
+    weights: null
+    mixing: exact
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -87,6 +92,7 @@ task:
       type: simple_decoder
       simple_decoder:
         regenerate_source_id: false
+        coco91_to_80: false
     parser:
       targets: device
       match_threshold: 0.5

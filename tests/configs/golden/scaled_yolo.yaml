@@ -1,0 +1,237 @@
+experiment: scaled_yolo
+runtime:
+  distribution_strategy: auto
+  num_gpus: 0
+  num_cpu_devices: 1
+  tpu: null
+  mixed_precision_dtype: auto
+  loss_scale: null
+  enable_xla: false
+  run_eagerly: false
+  seed: 0
+  deterministic: false
+task:
+  model:
+    num_classes: 80
+    input_size: [640, 640, 3]
+    backbone:
+      type: darknet
+      darknet:
+        model_id: altered_cspdarknet53
+        min_level: 3
+        max_level: 5
+        width_scale: 1.0
+        depth_scale: 1.0
+    norm_activation:
+      activation: mish
+      norm_epsilon: 0.001
+      norm_momentum: 0.97
+      use_sync_bn: true
+    min_level: null
+    max_level: null
+    decoder:
+      type: yolo_decoder
+      yolo_decoder:
+        version: v4
+        type: csp
+        activation: same
+        num_filters: null
+        num_blocks: 2
+    head:
+      smart_bias: true
+    anchors: null
+    anchor_boxes:
+      boxes:
+      - {box: [12.0, 16.0]}
+      - {box: [19.0, 36.0]}
+      - {box: [40.0, 28.0]}
+      - {box: [36.0, 75.0]}
+      - {box: [76.0, 55.0]}
+      - {box: [72.0, 146.0]}
+      - {box: [142.0, 110.0]}
+      - {box: [192.0, 243.0]}
+      - {box: [459.0, 401.0]}
+      anchors_per_scale: 3
+      level_limits: null
+    darknet_based_model: false
+    detection_generator:
+      box_type: scaled
+      scale_xy: 2.0
+      iou_thresh: 0.001
+      nms_thresh: 0.65
+      max_boxes: 300
+      pre_nms_points: 5000
+      use_class_agnostic_nms: false
+    loss:
+      use_scaled_loss: true
+      box_loss_type: ciou
+      iou_normalizer: 0.05
+      cls_normalizer: 0.3
+      object_normalizer:
+        '3': 2.8
+        '4': 0.7
+        '5': 0.28
+      objectness_smooth: 1.0
+      ignore_thresh: 0.0
+      max_delta: .inf
+      label_smoothing: 0.0
+      update_on_repeat: true
+  train_data:
+    input_path: coco/train*
+    weights: null
+    mixing: exact
+    tfds_name: ''
+    tfds_split: ''
+    tfds_data_dir: ''
+    file_type: tfrecord
+    decoder:
+      type: simple_decoder
+      simple_decoder:
+        regenerate_source_id: false
+        coco91_to_80: true
+    parser:
+      targets: device
+      aug_scale_min: 1.0
+      aug_scale_max: 1.0
+      jitter: 0.0
+      label_format: sparse
+      max_num_instances: 300
+      letter_box: true
+      random_flip: true
+      random_pad: false
+      aug_rand_translate: 0.1
+      aug_rand_hue: 0.015
+      aug_rand_saturation: 0.7
+      aug_rand_brightness: 0.4
+      area_thresh: 0.1
+      skip_crowd_during_training: false
+      anchor_thresh: 4.0
+      use_tie_breaker: true
+      best_match_only: true
+      mosaic:
+        aug_scale_min: 0.1
+        aug_scale_max: 1.9
+        jitter: 0.0
+        mosaic_frequency: 1.0
+        mixup_frequency: 0.0
+        mosaic_crop_mode: scale
+        mosaic_center: 0.25
+        stop_at: 0.95
+    is_training: true
+    global_batch_size: 256
+    drop_remainder: true
+    dtype: float32
+    shuffle_buffer_size: 10000
+    cycle_length: null
+    prefetch_buffer_size: null
+    seed: null
+    num_examples: null
+    skip_faulty_records: false
+    tf_data_service_address: null
+  validation_data:
+    input_path: coco/val*
+    weights: null
+    mixing: exact
+    tfds_name: ''
+    tfds_split: ''
+    tfds_data_dir: ''
+    file_type: tfrecord
+    decoder:
+      type: simple_decoder
+      simple_decoder:
+        regenerate_source_id: false
+        coco91_to_80: true
+    parser:
+      targets: device
+      aug_scale_min: 1.0
+      aug_scale_max: 1.0
+      jitter: 0.0
+      label_format: sparse
+      max_num_instances: 300
+      letter_box: true
+      random_flip: true
+      random_pad: false
+      aug_rand_translate: 0.0
+      aug_rand_hue: 0.0
+      aug_rand_saturation: 0.0
+      aug_rand_brightness: 0.0
+      area_thresh: 0.1
+      skip_crowd_during_training: false
+      anchor_thresh: 4.0
+      use_tie_breaker: true
+      best_match_only: true
+      mosaic:
+        aug_scale_min: 1.0
+        aug_scale_max: 1.0
+        jitter: 0.0
+        mosaic_frequency: 0.0
+        mixup_frequency: 0.0
+        mosaic_crop_mode: null
+        mosaic_center: 0.2
+        stop_at: 0.95
+    is_training: false
+    global_batch_size: 8
+    drop_remainder: true
+    dtype: float32
+    shuffle_buffer_size: 10000
+    cycle_length: null
+    prefetch_buffer_size: null
+    seed: null
+    num_examples: null
+    skip_faulty_records: false
+    tf_data_service_address: null
+  label_map: null
+  classes: null
+  annotation_file: null
+  init_checkpoint: null
+  init_checkpoint_modules: all
+  freeze_backbone: false
+  freeze_to_level: null
+  max_num_eval_detections: 100
+  weight_decay: 0.0
+  smart_bias_lr: 0.1
+trainer:
+  train_steps: 138600
+  train_epochs: null
+  optimizer_config:
+    optimizer:
+      type: sgd_torch
+      sgd_torch:
+        clipnorm: null
+        clipvalue: null
+        global_clipnorm: null
+        momentum: 0.937
+        nesterov: true
+        momentum_start: 0.8
+        warmup_steps: 1386
+        weight_decay: 0.0005
+    learning_rate:
+      type: cosine
+      cosine:
+        initial_learning_rate: 0.01
+        decay_steps: null
+        alpha: 0.2
+    warmup:
+      type: linear
+      linear:
+        warmup_learning_rate: 0.0
+        warmup_steps: 1386
+    ema:
+      average_decay: 0.9999
+      dynamic_decay: true
+      start_step: 0
+      trainable_weights_only: false
+  gradient_accumulation_steps: 1
+  steps_per_loop: 462
+  summary_interval: 462
+  checkpoint_interval: 462
+  max_to_keep: 5
+  validation_interval: 2310
+  validation_steps: -1
+  best_checkpoint_eval_metric: ''
+  best_checkpoint_metric_comp: higher
+  early_stopping_patience: null
+  continuous_eval_timeout: 3600.0
+  loss_upper_bound: 1000000.0
+  input_pictures: true
+  profile_steps: null
