@@ -89,7 +89,8 @@ class PoseDecoder(Decoder):
         for name, group in self._groups.items():
             example[name] = self._values(floats, first, group)
             first += len(group.keys)
-        notes, is_unpaired = {}, tf.zeros_like(is_unreadable)
+        notes: Example = {}
+        is_unpaired = tf.zeros_like(is_unreadable)
         if self._num_classes:
             classes, notes = self._classes(ints, floats, self._num_classes)
             example |= classes

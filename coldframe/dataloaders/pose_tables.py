@@ -112,6 +112,7 @@ def read_denormalized_pose_tables(
     **options: Any,
 ) -> tf.data.Dataset:
     """`read_pose_tables`, whose `options` it takes, with 2D points in pixels and their masks."""
+    options.setdefault("drop_remainder", num_epochs is None)
     batches = read_pose_tables(
         input_table_patterns,
         batch_sizes,
@@ -121,7 +122,7 @@ def read_denormalized_pose_tables(
         shuffle=shuffle,
         num_epochs=num_epochs,
         common_module=common_module,
-        **{"drop_remainder": num_epochs is None} | options,
+        **options,
     )
     return batches.map(as_graph(lambda b: denormalised(b, min_keypoint_score_2d, common_module)))
 

@@ -134,7 +134,9 @@ def _refuse(pattern: str) -> list[str]:
     folder, name = os.path.split(pattern)
     if files.is_dir(folder or "."):
         names = [os.path.basename(path) for path in files.glob(os.path.join(folder, "*"))]
-        hint = did_you_mean(name, [found[: len(name) - 1] + "*" for found in names] if name.endswith("*") else names)
+        hint = did_you_mean(
+            name, [found[: len(name) - 1] + "*" for found in names] if name.endswith("*") else names
+        )
     else:
         full = folder if files.is_remote(folder) else os.path.abspath(folder)
         hint = f" There is no folder {full}."

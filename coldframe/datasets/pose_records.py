@@ -40,7 +40,7 @@ class Clip:
     def encode(self, notes: Notes) -> Encoded:
         poses = self.load()
         with np.errstate(all="ignore"):
-            is_finite = np.isfinite(poses.astype(np.float32)).all(axis=(1, 2))
+            is_finite = np.asarray(np.isfinite(poses.astype(np.float32)).all(axis=(1, 2)))
         trunk = poses[:, STD16.is_anchor]
         has_torso = (trunk != trunk[:, :1]).any(axis=(1, 2))
         for frame in np.flatnonzero(~(is_finite & has_torso)):
