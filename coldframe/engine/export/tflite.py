@@ -1,5 +1,6 @@
 """TFLite, with built-in ops only: float, or with the network in calibrated int8."""
 
+import contextlib
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from coldframe.engine.export.graphs import Runner
 from coldframe.engine.predictor import Predictor
 from coldframe.engine.startup import held_back_output
 from coldframe.errors import missing_extra
+from coldframe.ops import nms
 
 
 def write(
@@ -23,7 +25,9 @@ def write(
 ) -> None:
     _interpreter_class()
     with tempfile.TemporaryDirectory() as folder, held_back_output():
-        graphs.save(predictor, folder, {"serving_default": graphs.fixed_function(predictor, spec)})
+        function = graphs.fixed_function(predictor, spec)
+        with contextlib.nullcontext() if calibration is None else nms.unrolled():
+            graphs.save(predictor, folder, {"serving_default": function})
         converter = tf.lite.TFLiteConverter.from_saved_model(folder)
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         content = converter.convert()
