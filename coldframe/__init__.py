@@ -25,8 +25,11 @@ if TYPE_CHECKING:
     from coldframe.dataloaders.box_decoders import LabelMapDecoder, SimpleDecoder
     from coldframe.dataloaders.decoder import Decoder
     from coldframe.dataloaders.parser import Parser
+    from coldframe.dataloaders.pose_tables import read_denormalized_pose_tables, read_pose_tables
     from coldframe.dataloaders.reader import Reader
     from coldframe.dataloaders.retinanet import RetinaNetParser
+    from coldframe.dataloaders.sequences import SequenceDecoder
+    from coldframe.dataloaders.yolo import YoloParser
     from coldframe.datasets import convert, register_dataset_format
     from coldframe.engine.export.exporter import export
     from coldframe.engine.predictor import load
@@ -50,8 +53,11 @@ _HOMES = {
     "dataloaders.box_decoders": "LabelMapDecoder SimpleDecoder",
     "dataloaders.decoder": "Decoder",
     "dataloaders.parser": "Parser",
+    "dataloaders.pose_tables": "read_denormalized_pose_tables read_pose_tables",
     "dataloaders.reader": "Reader",
     "dataloaders.retinanet": "RetinaNetParser",
+    "dataloaders.sequences": "SequenceDecoder",
+    "dataloaders.yolo": "YoloParser",
     "datasets": "convert register_dataset_format",
     "engine.export.exporter": "export",
     "engine.predictor": "load",

@@ -27,7 +27,9 @@ class Scorer:
         self._sign = 1 if higher else -1
         best = checkpoints.best()
         self._best = best.state if best and best.state["metric"] == self._metric else None
-        self.scored_steps = {line["step"] for line in reporter.metrics.read("validation")}
+        # Later lines are of steps to be taken again; the chief may not have removed them yet.
+        steps = (line["step"] for line in reporter.metrics.read("validation"))
+        self.scored_steps = {step for step in steps if step <= learner.step}
         self._last: tuple[int, Evaluation] | None = None
         self.line: Line = {}
         """The latest line of `metrics.jsonl`."""
