@@ -63,7 +63,7 @@ def _quantise(converter: Any, floats: bytes, calibration: Sequence[dict[str, np.
     debugger = tf.lite.experimental.QuantizationDebugger(
         converter=converter, debug_dataset=converter.representative_dataset, debug_options=options
     )
-    return bytes(debugger.get_nodebug_quantized_model())
+    return bytes(debugger.get_nondebug_quantized_model())
 
 
 def _interpreter_class() -> Any:
