@@ -66,7 +66,8 @@ def run(args: argparse.Namespace) -> int:
     print_tables([Table(f"Wrote {args.out}", ["split", *counted], rows)])
     config = shlex.quote(os.path.join(args.out, "data.yaml"))
     start = shlex.quote(f"task.init_checkpoint={args.model_dir}")
-    print(f"To train a context recipe on it, pass --config_file={config} --params_override={start}")
+    print(f"To train a context recipe on it, pass --config_file={config}")
+    print(f"If the detector is a RetinaNet, start from it with --params_override={start}")
     return 0
 
 

@@ -22,7 +22,7 @@ class Frame(NamedTuple):
     name: str
     source_id: str
     boxes: Sequence[Box]
-    """In fractions of the image. A crowd is stored with confidence 0, so that nothing counts it."""
+    """In fractions of the image. A crowd is stored with confidence 0, which is never scored."""
     is_annotated: bool
     time: datetime | float | None
     """The camera's clock, or seconds from the start of a video."""

@@ -128,9 +128,7 @@ def _add_boxes(
                 continue
             id = 1
         if not counts:
-            source.notes.count(
-                "Boxes with flag 0, given weight 0 so that nothing counts them", short
-            )
+            source.notes.count("Boxes with flag 0, given weight 0 and never scored", short)
         used.add((id, names[id - 1]))
         images[frame].boxes.append(Box(names[id - 1], corners, f":{line}", is_crowd=not counts))
     return used
