@@ -7,7 +7,7 @@ from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.faults import NOTES, count
 from coldframe.dataloaders.groundtruths import CUT, groundtruths, numeric_id
 from coldframe.dataloaders.parser import Labels, Parsed, Parser
-from coldframe.dataloaders.yolo_augment import Augmenter, Scene
+from coldframe.dataloaders.yolo_augment import Augmenter, Scene, weights_of
 from coldframe.errors import ConfigError
 from coldframe.ops.boxes import corners, has_area
 from coldframe.ops.images import to_uint8
@@ -55,8 +55,8 @@ class YoloParser(Parser):
     """Fits or augments an image into the model's input, and labels it.
 
     With `targets: host` the image lies in [0, 1], and the labels are sparse or dense as
-    `label_format` says. With `targets: device` it stays uint8, and the labels are padded `bbox`
-    and `classes`, of which `labeller` makes the sparse ones in the training step.
+    `label_format` says. With `targets: device` it stays uint8, and the labels are padded `bbox`,
+    `classes` and `weights`, of which `labeller` makes the sparse ones in the training step.
     """
 
     def __init__(
@@ -95,10 +95,12 @@ class YoloParser(Parser):
         boxes = info.to_input(example["groundtruth_boxes"] * corners(info.original))
         classes = example.get("groundtruth_outputs", example["groundtruth_classes"])
         boxes, classes = boxes / corners(info.output), tf.cast(classes, tf.float32)
+        objects = boxes, classes, weights_of(example)
         if is_dense and config.targets == "host":
-            return self._dense_form(Scene(pixels, boxes, classes, tf.stack(info)), example)
+            return self._dense_form(Scene(pixels, *objects, tf.stack(info)), example)
         keep = tf.where(has_area(boxes))[:, 0]
-        scene = Scene(pixels, tf.gather(boxes, keep), tf.gather(classes, keep), tf.stack(info))
+        boxes, classes, weights = (tf.gather(values, keep) for values in objects)
+        scene = Scene(pixels, boxes, classes, weights, tf.stack(info))
         image, labels = self._sparse_form(scene, example["source_id"])
         truth = groundtruths(example, scene.image_info, config.max_num_instances)
         truth["num_detections"] = truth["num_detections"][0]
@@ -128,8 +130,11 @@ class YoloParser(Parser):
             NOTES: notes,
         }
         if self._config.targets == "device":
+            labels["weights"] = pad_max_instances(scene.weights, limit)
             return image if image.dtype == tf.uint8 else to_uint8(image), labels
-        sparse, notes[ROWS_CUT] = self.labeller.packed(scene.boxes, scene.classes, limit)
+        sparse, notes[ROWS_CUT] = self.labeller.packed(
+            scene.boxes, scene.classes, limit, scene.weights
+        )
         return self._unit_range(image), labels | by_key(sparse)
 
     def _dense_form(self, scene: Scene, example: Example) -> Parsed:

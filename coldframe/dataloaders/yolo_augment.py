@@ -22,7 +22,13 @@ class Scene(NamedTuple):
     boxes: tf.Tensor
     """[n, 4] in fractions of the image."""
     classes: tf.Tensor
+    weights: tf.Tensor
     image_info: tf.Tensor
+
+
+def weights_of(example: Example) -> tf.Tensor:
+    ones = tf.ones_like(example["groundtruth_classes"], tf.float32)
+    return example.get("groundtruth_weights", ones)
 
 
 class Augmenter:
@@ -68,10 +74,15 @@ class Augmenter:
         usable = tf.ones_like(classes, tf.bool) & tf.equal(example.get(FAULT, ""), "")
         if self._config.skip_crowd_during_training:
             usable &= ~example["groundtruth_is_crowd"]
-        return example["image"], example["groundtruth_boxes"], classes, usable
+        return example["image"], example["groundtruth_boxes"], classes, weights_of(example), usable
 
     def _prepared(
-        self, image: tf.Tensor, boxes: tf.Tensor, classes: tf.Tensor, usable: tf.Tensor
+        self,
+        image: tf.Tensor,
+        boxes: tf.Tensor,
+        classes: tf.Tensor,
+        weights: tf.Tensor,
+        usable: tf.Tensor,
     ) -> Scene:
         original, keep = tf.shape(image)[:2], tf.where(usable)[:, 0]
         most = tf.minimum(original, [MAX_OVERSIZE * side for side in self._size])
@@ -83,7 +94,9 @@ class Augmenter:
         original = tf.cast(original, tf.float32)
         info = ImageInfo(original, original, tf.ones(2), tf.zeros(2))
         classes = tf.cast(tf.gather(classes, keep), tf.float32)
-        return Scene(image, tf.gather(boxes, keep), classes, tf.stack(info))
+        return Scene(
+            image, tf.gather(boxes, keep), classes, tf.gather(weights, keep), tf.stack(info)
+        )
 
     def _composed(self, sources: list[Scene], seed: tf.Tensor, is_mosaic: tf.Tensor) -> Scene:
         config, (layout_seed, colour_seed) = self._config, random.split(seed, 2)
@@ -99,6 +112,7 @@ class Augmenter:
         image = paint(images, tiles, self._size, lambda pixels: self._recoloured(pixels, colours))
         boxes = tf.concat([source.boxes for source in sources], axis=0)
         classes = tf.concat([source.classes for source in sources], axis=0)
+        weights = tf.concat([source.weights for source in sources], axis=0)
         tile = tf.concat([tf.fill(tf.shape(s.classes), i) for i, s in enumerate(sources)], axis=0)
         boxes, keep = place_boxes(boxes, tile, tiles, self._size, config.area_thresh)
         keep = tf.where(keep)[:, 0]
@@ -107,7 +121,8 @@ class Augmenter:
         own = ImageInfo(originals[0], canvas, tiles.size[0] / originals[0], -tiles.corner[0])
         whole = ImageInfo(canvas, canvas, tf.ones(2), tf.zeros(2))
         info = tf.where(is_mosaic, tf.stack(whole), tf.stack(own))
-        return Scene(image, tf.gather(boxes, keep), tf.gather(classes, keep), info)
+        boxes, classes, weights = (tf.gather(values, keep) for values in (boxes, classes, weights))
+        return Scene(image, boxes, classes, weights, info)
 
     def _single(self, originals: tf.Tensor, draws: "_Draws") -> Tiles:
         config, canvas = self._config, tf.constant(self._size, tf.float32)
@@ -189,6 +204,7 @@ def _mixed(scene: Scene, other: Scene, share: tf.Tensor, is_mixed: tf.Tensor) ->
             image=to_uint8(lent + share * (own - lent)),
             boxes=tf.concat([scene.boxes, other.boxes], axis=0),
             classes=tf.concat([scene.classes, other.classes], axis=0),
+            weights=tf.concat([scene.weights, other.weights], axis=0),
         )
 
     return tf.cond(is_mixed, blend, lambda: scene)

@@ -41,9 +41,9 @@ class SparseLabels(NamedTuple):
     inds: tf.Tensor
     """[B, K, 3] row, column and anchor."""
     upds: tf.Tensor
-    """[B, K, 6] centre x, centre y, width, height, 1 and class. Padding is all zeros."""
+    """[B, K, 6] centre x, centre y, width, height, weight and class. Padding is all zeros."""
     true_conf: tf.Tensor
-    """[B, h, w, A, 1] assignments per slot."""
+    """[B, h, w, A, 1] the summed weights of each slot's assignments."""
 
 
 class Labeller:
@@ -55,10 +55,13 @@ class Labeller:
     def __init__(self, levels: Mapping[str, Level], matching: Matching) -> None:
         self.levels, self.matching = dict(levels), matching
 
-    def labels(self, boxes: tf.Tensor, classes: tf.Tensor) -> dict[str, SparseLabels]:
+    def labels(
+        self, boxes: tf.Tensor, classes: tf.Tensor, weights: tf.Tensor | None = None
+    ) -> dict[str, SparseLabels]:
         """Every assignment of a batch, with padding between them. Nothing is cut."""
         classes = tf.cast(classes, tf.float32)[..., None]
-        values = tf.concat([to_centres(boxes), tf.ones_like(classes), classes], axis=-1)
+        weights = tf.ones_like(classes) if weights is None else weights[..., None]
+        values = tf.concat([to_centres(boxes), weights, classes], axis=-1)
         batch, labels = tf.shape(boxes)[0], {}
         for name, (slots, chosen) in self.candidates(boxes, classes[..., 0]).items():
             level, count = self.levels[name], tf.shape(boxes)[1] * chosen.shape[2]
@@ -72,11 +75,18 @@ class Labeller:
         return labels
 
     def packed(
-        self, boxes: tf.Tensor, classes: tf.Tensor, max_num_instances: int
+        self,
+        boxes: tf.Tensor,
+        classes: tf.Tensor,
+        max_num_instances: int,
+        weights: tf.Tensor | None = None,
     ) -> tuple[dict[str, SparseLabels], tf.Tensor]:
         """The labels of one image's [n, 4] boxes in lists of fixed length, and the rows cut."""
         labels, cut = {}, 0
-        for index, (name, batch) in enumerate(self.labels(boxes[None], classes[None]).items()):
+        by_level = self.labels(
+            boxes[None], classes[None], None if weights is None else weights[None]
+        )
+        for index, (name, batch) in enumerate(by_level.items()):
             keep = tf.where(batch.upds[0, :, 4] > 0)[:, 0]
             limit = max_num_instances * (1 if self.matching.darknet else 6 - index)
             if self.matching.level_limits is not None:

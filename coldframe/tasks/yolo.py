@@ -48,7 +48,8 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
             labels = labels | {"bbox": to_corners(labels["bbox"])}
         if "inds" not in labels:
             data = self.config.train_data if training else self.config.validation_data
-            sparse = self.build_parser(data).labeller.labels(labels["bbox"], labels["classes"])
+            objects = labels["bbox"], labels["classes"], labels.get("weights")
+            sparse = self.build_parser(data).labeller.labels(*objects)
             labels = labels | by_key(sparse)
         is_bytes, pixels = inputs.dtype == tf.uint8, tf.cast(inputs, tf.float32)
         if self.config.model.backbone.type == "darknet":

@@ -9,6 +9,7 @@ from coldframe.dataloaders.anchor_fitting import fit_anchors
 from coldframe.dataloaders.faults import NOTES
 from coldframe.dataloaders.reader import Stream
 from coldframe.testing import check_task
+from tests.clips import clip_record
 from tests.support import box_record, write_records
 
 BOXES = ((0.25, 0.125, 0.75, 0.5), (0.0, 0.5, 0.25, 1.0), (0.5, 0.5, 1.0, 0.75))
@@ -144,3 +145,22 @@ def test_yolov4_tiny_has_its_published_size():
     model = coldframe.get_task(coldframe.get_experiment("yolo_tiny_coco").task).build_model()
     assert round(model.count_params() / 1e6, 2) == 6.06
     assert [model.output[level].shape[1:] for level in "45"] == [(26, 26, 255), (13, 13, 255)]
+
+
+@pytest.mark.parametrize("targets", ["host", "device"])
+def test_the_annotated_frames_of_clips_give_labels_with_their_weights(configure, tmp_path, targets):
+    lists = {"region/is_annotated": [1, 0], "region/label/confidence": [[0.25, 0.0], [1.0]]}
+    clips = write_records(tmp_path / "clips", [clip_record([["dog", "cat"], ["cat"]], lists=lists)])
+    (tmp_path / "names.txt").write_text("cat\ndog\n")
+    data = {"input_path": clips, "decoder.type": "sequence_decoder", "parser.targets": targets}
+    data |= {"seed": 0, "parser.mosaic.mosaic_frequency": 0}
+    anchors = {
+        "anchors": None,
+        "anchor_boxes.boxes": [{"box": [side, side]} for side in (8, 16, 24)],
+    }
+    names, model = str(tmp_path / "names.txt"), anchors | {"num_classes": None}
+    config = configure("yolo_darknet", train_data=data, label_map=names, model=model).task
+    task = coldframe.get_task(config)
+    _, labels = task.prepare(*first_batch(task, config.train_data))
+    rows = labels["upds"]["2"].numpy().reshape(-1, 6)
+    assert {(weight, output) for *_, weight, output in rows if weight} == {(0.25, 1)}
