@@ -9,13 +9,17 @@ from coldframe.datasets.source import Source
 from coldframe.registry import Registry
 
 DEMO_PREFIX = "demo:"
+Priority = int | Callable[[Source], int]
 
 
 @dataclass(frozen=True)
 class DatasetFormat:
     find: Callable[[Source], list[Path]]
     read: Callable[[Source, list[Path]], Dataset]
-    priority: int
+    priority: Priority
+
+    def rank(self, source: Source) -> int:
+        return self.priority(source) if callable(self.priority) else self.priority
 
 
 dataset_formats: Registry[DatasetFormat] = Registry(
@@ -31,13 +35,14 @@ def register_dataset_format(
     find: Callable[[Source], list[Path]],
     read: Callable[[Source, list[Path]], Dataset],
     *,
-    priority: int = 0,
+    priority: Priority = 0,
 ) -> None:
     """Adds `coldframe convert --format=name`.
 
     `find(source)` is quick, and gives the source's files that are in this format, if any.
     `read(source, those_files)` reads them. Where several formats find files, the highest
-    `priority` wins; the built-in box formats lie between -40 and 0.
+    `priority` wins; the built-in box formats lie between -40 and 0. It may be a function of the
+    source.
     """
     dataset_formats.add(name, DatasetFormat(find, read, priority))
 
@@ -49,5 +54,5 @@ def register_demo_dataset(name: str, generate: Callable[[], Dataset]) -> None:
 
 def find_formats(source: Source) -> dict[str, list[Path]]:
     """The files that each format finds in `source`, the preferred format first."""
-    names = sorted(dataset_formats.names(), key=lambda name: -dataset_formats.get(name).priority)
+    names = sorted(dataset_formats.names(), key=lambda n: -dataset_formats.get(n).rank(source))
     return {name: paths for name in names if (paths := dataset_formats.get(name).find(source))}
