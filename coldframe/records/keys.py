@@ -24,6 +24,7 @@ BOX_COUNT = "image/object/bbox/count"
 PART_X = "image/object/parts/x"
 PART_Y = "image/object/parts/y"
 PART_VISIBILITY = "image/object/parts/v"
+PART_NAMES = "image/part_names"
 
 # Sequence records: the context, then the lists with one entry per frame.
 BANK = "image/context_features"

@@ -38,7 +38,7 @@ def read(source: Source, paths: list[Path]) -> Dataset:
     categories: list[tuple[int | None, str]] = []
     parents: dict[tuple[int | None, str], None] = {}
     for path in paths:
-        document = parse_json(source.read_text(path), path, _drop_masks)
+        document = parse_json(source.read_text(path), path, drop_masks)
         names = category_names(document, path)
         by_id = images_by_id(document, path, split_named(source.relative(path)))
         used = _add_boxes(document, path, by_id, names, source)
@@ -51,7 +51,7 @@ def read(source: Source, paths: list[Path]) -> Dataset:
     return box_dataset(source, images, categories)
 
 
-def _drop_masks(entry: _Json) -> None:
+def drop_masks(entry: _Json) -> None:
     """Masks are most of a large file, and matter only where an object has no box."""
     if entry.get("bbox"):
         entry.pop("segmentation", None)

@@ -1,0 +1,198 @@
+"""COCO JSON with keypoints, of people or of anything else."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coldframe.configs.skeleton import Skeleton
+from coldframe.datasets import values
+from coldframe.datasets.annotations import Box, LabelledImage
+from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.formats import coco
+from coldframe.datasets.keypoint_dataset import WHOLE_FRAME, keypoint_dataset
+from coldframe.datasets.notes import some_of
+from coldframe.datasets.registry import register_dataset_format
+from coldframe.datasets.skeletons import completed
+from coldframe.datasets.source import Source
+from coldframe.datasets.splits import split_named
+from coldframe.errors import DataError
+from coldframe.records.documents import parse_json, shown
+from coldframe.records.label_entries import whole_number
+
+_POINTS = re.compile(rb'"keypoints"\s*:\s*\[\s*-?\d')
+_LISTS = re.compile(rb'"(images|annotations)"\s*:\s*\[')
+_SNIFFED = 2**20
+
+_Json = dict[str, Any]
+
+
+def find(source: Source) -> list[Path]:
+    return [path for path in source.files(".json") if _has_keypoints(path)]
+
+
+def priority(source: Source) -> int:
+    """A keypoint file holds boxes too, but it is read as boxes only beside real box files."""
+    return 5 if all(map(_has_keypoints, coco.find(source))) else -5
+
+
+def read(source: Source, paths: list[Path]) -> Dataset:
+    for path in sorted(set(source.files(".json")).difference(paths)):
+        source.notes.count("JSON files not read as COCO keypoints", source.relative(path))
+    source.notes.add("For a detector of these objects, convert again with --format=coco.")
+    images: list[LabelledImage] = []
+    parts: dict[tuple[Path, str], np.ndarray] = {}
+    skeleton = None
+    for path in paths:
+        document = parse_json(source.read_text(path), path, coco.drop_masks)
+        skeletons = _skeletons(document, path)
+        skeleton = skeleton or next(iter(skeletons.values()))
+        _check_alike(skeleton, list(skeletons.values()), path, source)
+        by_id = coco.images_by_id(document, path, split_named(source.relative(path)))
+        for image, box, points in _objects(document, path, by_id, skeletons, source):
+            image.boxes.append(box._replace(name=skeleton.category_name))
+            parts[path, box.place] = points
+        images += map(_framed, by_id.values())
+    assert skeleton is not None
+    return keypoint_dataset(source, images, parts, completed(skeleton, paths[0], source.notes))
+
+
+def _has_keypoints(path: Path) -> bool:
+    """Annotations may come before the list of images or after it, so both ends are read."""
+    with open(path, "rb") as stream:
+        head = stream.read(_SNIFFED)
+        stream.seek(max(len(head), os.path.getsize(path) - _SNIFFED))
+        ends = (head + stream.read()).replace(b"\0", b"")  # UTF-16 is read as well.
+    is_named = path.name.startswith("person_keypoints")
+    return bool(_LISTS.search(ends) and (is_named or _POINTS.search(ends)))
+
+
+def _skeletons(document: Any, path: Path) -> dict[str, Skeleton]:
+    """Of each category that has keypoints, by its id."""
+    categories, skeletons = coco.category_names(document, path), {}
+    for index, entry in coco.entries(document, "categories", path):
+        where = f"{path}, categories[{index}]"
+        id = coco.id_of(entry, "id", where)
+        names = [values.text(n, where, "a keypoint") for n in _list(entry, "keypoints", where)]
+        sigmas = [values.number(s, where, "a sigma") for s in _list(entry, "sigmas", where)]
+        if any(sigma <= 0 for sigma in sigmas):
+            raise DataError(f"{where}: sigmas must be above 0. Correct or remove them.")
+        if names:
+            number = whole_number(id)
+            skeletons[id] = Skeleton(
+                names=names,
+                edges=_edges(_list(entry, "skeleton", where), names, where),
+                sigmas=sigmas,
+                category_id=1 if number is None or number < 0 else number,
+                category_name=categories[id],
+            )
+    if not skeletons:
+        raise DataError(
+            f'{path}: no category lists its "keypoints". Add their names there, or convert the '
+            "boxes with --format=coco."
+        )
+    return skeletons
+
+
+def _list(entry: _Json, key: str, where: str) -> list[Any]:
+    value = entry.get(key) or []
+    if not isinstance(value, list):
+        raise DataError(f"{where}: {key} is {shown(value)}. Write a list.")
+    return value
+
+
+def _edges(links: list[Any], names: list[str], where: str) -> list[list[str]]:
+    """COCO numbers the parts from 1 here. Some tools number them from 0, or name them."""
+    first = 0 if any(isinstance(link, list) and 0 in link for link in links) else 1
+    known = {str(n): name for n, name in enumerate(names, first)} | {name: name for name in names}
+    for index, link in enumerate(links):
+        if not (isinstance(link, list) and len(link) == 2 and {*map(str, link)} <= known.keys()):
+            raise DataError(
+                f"{where}: skeleton[{index}] must be two numbers from {first} to "
+                f"{len(names) + first - 1}. Correct or remove it."
+            )
+    return [[known[str(end)] for end in link] for link in links]
+
+
+def _check_alike(first: Skeleton, skeletons: list[Skeleton], path: Path, source: Source) -> None:
+    for other in skeletons:
+        if other.names != first.names:
+            raise DataError(
+                f'{path}: "{other.category_name}" has the keypoints {some_of(other.names)}, but '
+                f'"{first.category_name}" has {some_of(first.names)}. A model has one skeleton: '
+                "list the same keypoints in the same order, or convert each category alone."
+            )
+        if other.category_name != first.category_name:
+            kind = f'Categories joined to "{first.category_name}", whose keypoints they share'
+            source.notes.count(kind, other.category_name)
+
+
+def _objects(
+    document: Any,
+    path: Path,
+    images: dict[str, LabelledImage],
+    skeletons: dict[str, Skeleton],
+    source: Source,
+) -> list[tuple[LabelledImage, Box, np.ndarray]]:
+    categories, short, objects = coco.category_names(document, path), source.relative(path), []
+    for index, entry in coco.entries(document, "annotations", path):
+        place = f", annotations[{index}]"
+        where = f"{path}{place}"
+        image = images.get(coco.id_of(entry, "image_id", where))
+        category = coco.id_of(entry, "category_id", where)
+        if category not in categories:
+            raise DataError(f'{where}: category_id {category} is not in "categories". Add it.')
+        if image is None or category not in skeletons:
+            reason = "a category without keypoints" if image else "no listed image"
+            source.notes.count(f"Annotations left out for naming {reason}", short + place)
+            continue
+        points = _points(_list(entry, "keypoints", where), len(skeletons[category].names), where)
+        written = coco.corners_of(entry, where)
+        corners = written if written and any(written) else WHOLE_FRAME
+        if corners is WHOLE_FRAME and not points[:, 2].any():
+            source.notes.count("Annotations left out for having no box or keypoint", short + place)
+            continue
+        area = values.number(entry.get("area") or 0, where, "area")
+        is_crowd = values.flag(entry.get("iscrowd"), where, "iscrowd")
+        box = Box(categories[category], corners, place, is_crowd, False, area if area > 0 else None)
+        objects.append((image, box, points))
+    return objects
+
+
+def _points(written: list[Any], count: int, where: str) -> np.ndarray:
+    if not written:
+        return np.zeros((count, 3))
+    if len(written) != 3 * count:
+        raise DataError(
+            f"{where}: keypoints has {len(written)} values, but its category's {count} parts need "
+            f"{3 * count}. Write x, y and visibility for each."
+        )
+    points = np.zeros((count, 3))
+    for part, flag in enumerate(written[2::3]):
+        if flag not in (0, 1, 2):
+            raise DataError(
+                f"{where}: a visibility is {shown(flag)}. Write 0 for unlabelled, 1 for occluded "
+                "and 2 for visible."
+            )
+        if flag:
+            triple = written[3 * part : 3 * part + 3]
+            points[part] = [values.number(value, where, "a keypoint value") for value in triple]
+    return points
+
+
+def _framed(image: LabelledImage) -> LabelledImage:
+    """An object without a box takes the whole frame, which it cannot share."""
+    for box in image.boxes:
+        if box.corners is WHOLE_FRAME:
+            if len(image.boxes) > 1:
+                raise DataError(
+                    f"{image.file}{box.place}: has no bbox, and is one of {len(image.boxes)} "
+                    f"objects in {image.names[0]}. Give each a bbox, to tell them apart."
+                )
+            image.in_fractions = True
+    return image
+
+
+register_dataset_format("coco_keypoints", find, read, priority=priority)
