@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from coldframe.ops import heatmaps
+
+
+def gaussians(points, sigma=1.5, size=(12, 16)):
+    y, x = np.mgrid[: size[0], : size[1]][..., None]
+    distances = (y - points[:, 0]) ** 2 + (x - points[:, 1]) ** 2
+    return tf.constant(np.exp(-distances / (2 * sigma**2))[None], tf.float32)
+
+
+@pytest.mark.parametrize("sigma", [0.6, 3.0])
+def test_peaks_are_found_between_cells_and_just_past_the_edge(sigma):
+    points = np.array([[5.3, 8.8], [4.5, 7.5], [0.2, 15.7], [-0.4, 0.0], [11.9, 3.0]])
+    found, values = heatmaps.find_peaks(gaussians(points, sigma))
+    np.testing.assert_allclose(found[0], points, atol=1e-3)
+    assert float(values[0, 0]) == pytest.approx(np.exp(-0.13 / (2 * sigma**2)))
+
+
+def test_the_stronger_of_two_peaks_wins_and_a_flat_map_stays_finite():
+    two = gaussians(np.array([[2.0, 12.25]])) + 0.9 * gaussians(np.array([[9.0, 3.0]]))
+    found, _ = heatmaps.find_peaks(tf.concat([two, 0 * two, -two], axis=3))
+    np.testing.assert_allclose(found[0, 0], [2, 12.25], atol=1e-3)
+    assert np.isfinite(found).all()
+
+
+def test_divergence_is_zero_at_the_target_and_asks_an_absent_part_to_be_flat():
+    targets = gaussians(np.array([[5.0, 8.0], [5.0, 8.0]]), sigma=3)
+    is_there = tf.constant([[True, False]])
+    entropy = -np.sum((p := targets[..., 0] / np.sum(targets[..., 0])) * np.log(p))
+    flat = heatmaps.softmax_divergence(0 * targets, targets, is_there)
+    np.testing.assert_allclose(flat, [[np.log(12 * 16) - entropy, 0]], atol=1e-4)
+    fitted = heatmaps.softmax_divergence(tf.math.log(targets) + 3, targets, is_there)[0]
+    assert abs(fitted[0]) < 1e-4 < fitted[1]
+
+
+def test_the_mass_near_a_point_is_that_of_its_square():
+    flat = heatmaps.spatial_softmax(tf.zeros([1, 12, 16, 2]))
+    mass = heatmaps.mass_near(flat, tf.constant([[[5.0, 5.0], [0.0, 0.0]]]), 2)
+    np.testing.assert_allclose(mass, [[25 / 192, 9 / 192]], rtol=1e-5)
