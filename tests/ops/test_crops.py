@@ -8,7 +8,7 @@ from benchmarks import keypoint_reference as reference
 from coldframe.ops.colour_distortion import distort_colour
 from coldframe.ops.crops import Crop
 
-SIZE = tf.constant([60, 90])
+SIZE = (60, 90)
 
 
 @pytest.mark.parametrize(
