@@ -10,7 +10,7 @@ from coldframe.dataloaders.parser import Labels, Parsed, Parser
 from coldframe.ops import images, random
 from coldframe.ops.anchors import Anchors, Targets, assign_targets
 from coldframe.ops.autoaugment import autoaugment
-from coldframe.ops.boxes import corners, has_area, mirror_boxes
+from coldframe.ops.boxes import has_area, mirror_boxes, to_pixels
 from coldframe.ops.padding import pad_max_instances
 
 
@@ -87,7 +87,7 @@ class RetinaNetParser(Parser):
         config, size = self._config, tf.shape(image)[:2]
         if not self._is_training:
             info = images.ImageInfo.fit(size, self._size)
-            return images.resize_and_crop(image, info), info.to_input(boxes * corners(size)), info
+            return images.resize_and_crop(image, info), info.to_input(to_pixels(boxes, size)), info
 
         policy_seed, draw_seed = random.split(seed, 2)
         draws = random.uniform(draw_seed, [4])
@@ -97,7 +97,7 @@ class RetinaNetParser(Parser):
                 lambda: (tf.reverse(image, [1]), mirror_boxes(boxes)),
                 lambda: (image, boxes),
             )
-        boxes *= corners(size)
+        boxes = to_pixels(boxes, size)
         if config.use_autoaugment:
             image, boxes = autoaugment(image, boxes, policy_seed)
         zoom = config.aug_scale_min + draws[1] * (config.aug_scale_max - config.aug_scale_min)

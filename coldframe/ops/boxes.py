@@ -23,6 +23,13 @@ def corners(pair: tf.Tensor) -> tf.Tensor:
     return tf.concat([pair, pair], axis=-1)
 
 
+def to_pixels(boxes: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Boxes given as fractions of an image of `size`, in its pixels."""
+    # The maximum keeps the graph optimiser from merging this product with a later one, whose
+    # other rounding would break ties between equally good anchors unlike Model Garden.
+    return tf.maximum(boxes * corners(size), 0.0)
+
+
 def area(boxes: tf.Tensor) -> tf.Tensor:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
