@@ -170,7 +170,7 @@ class KeypointDecoder(Decoder):
         is_unknown = (visibility < 0) | (visibility > 2)
         shortest = tf.reduce_min([tf.size(features[key]) for key in _PARTS])
         coordinates = tf.concat([features[key][:shortest] for key in _PARTS[:2]], axis=0)
-        # Written so that NaN fails. Unlabelled parts may hold anything.
+        # Unlabelled parts may hold anything.
         is_wrong = tf.math.is_nan(coordinates) | (tf.abs(coordinates - 0.5) > 0.5 + MARGIN)
         is_wrong &= tf.tile(visibility[:shortest] > 0, [2])
         return [
