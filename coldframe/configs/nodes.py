@@ -26,6 +26,8 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _SHIPPED = (os.path.join(_PACKAGE, "shipped"), os.path.dirname(_PACKAGE))
 """The folder that holds `configs/` in a wheel, and in a checkout."""
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_PASTED_SPACES = re.compile(r"(^|(?<=:))[ \xa0]+", re.M)
+"""Text copied from a web page has non-breaking spaces in its indents and after its colons."""
 _ASSIGNMENT = re.compile(r"\s*([\w.-]+)\s*=")
 
 
@@ -110,6 +112,7 @@ class _Reader:
         self._values = 0
 
     def read(self, text: str) -> Node:
+        text = _PASTED_SPACES.sub(lambda spaces: " " * len(spaces[0]), text)
         try:
             self._limit_depth(text)
             root = yaml.compose(text, _Loader)

@@ -94,7 +94,7 @@ def test_alias_expansion_is_refused_at_the_limit(load):
 def test_values_are_read_as_meant(load, encoding, monkeypatch):
     monkeypatch.setenv("HOME", "/home/ada")
     text = """task:
-  freeze_backbone: True
+\xa0 freeze_backbone:\xa0True
   annotation_file: None
   label_map: ~/labels.csv
   train_data: &shared
