@@ -18,10 +18,10 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import coldframe
-from coldframe.datasets.images import open_upright
 from coldframe.engine.export import onnx, saved_model, tflite
 from coldframe.engine.metrics_file import MetricsFile
 from coldframe.engine.predict_files import Job
+from coldframe.tasks.serving import read_pixels
 
 
 def write_images(predictor: Any, folder: Path) -> COCO:
@@ -69,7 +69,7 @@ def main(run: str) -> None:
         Job(predictor, f"{folder}/out", draws=False).run([name], [])
         results = json.loads((folder / "out/predictions.json").read_text())
         print(f"predictions.json: AP {average_precision(truth, results):.4f}")
-        images = {id: np.asarray(open_upright(folder / f"{id}.jpg")) for id in truth.imgs}
+        images = {id: read_pixels(f"{folder}/{id}.jpg") for id in truth.imgs}
         for runtime, int8 in [(saved_model, False), (onnx, False), (tflite, False), (tflite, True)]:
             format, path = runtime.__name__.rpartition(".")[2], folder / f"{runtime.__name__}{int8}"
             size = None if runtime is saved_model else images[1].shape[:2]

@@ -10,13 +10,12 @@ import tensorflow as tf
 from PIL import Image, ImageOps
 
 from coldframe import files
-from coldframe.datasets.images import open_upright
 from coldframe.engine.checkpoints import Checkpoints
 from coldframe.engine.learner import build_model
 from coldframe.engine.run_directory import RunDirectory
 from coldframe.errors import DataError, UserError
 from coldframe.models.weights import named_weights
-from coldframe.tasks.base import Given, get_task
+from coldframe.tasks.base import Given, get_task, read_pixels
 
 BATCH_SIZE = 8
 Prediction = dict[str, Any]
@@ -118,7 +117,7 @@ class Predictor:
 
 def _pixels(value: Any) -> Any:
     if isinstance(value, str | os.PathLike):
-        return np.asarray(open_upright(value))
+        return read_pixels(os.fspath(value))
     if isinstance(value, Image.Image):
         return np.asarray(ImageOps.exif_transpose(value).convert("RGB"))
     return value

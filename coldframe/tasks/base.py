@@ -30,9 +30,9 @@ from coldframe.evaluation.base import Evaluator
 from coldframe.evaluation.statistics import Statistics
 from coldframe.records.classes import ClassTable
 from coldframe.tasks import resolution
-from coldframe.tasks.serving import Given, Serving
+from coldframe.tasks.serving import Given, Serving, read_pixels
 
-__all__ = ["Given", "Loss", "Model", "Task", "get_task"]
+__all__ = ["Given", "Loss", "Model", "Task", "get_task", "read_pixels"]
 
 C = TypeVar("C", bound=TaskConfig)
 InputContext = tf.distribute.InputContext

@@ -7,11 +7,21 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.dataloaders.decoder import Example
+from coldframe.dataloaders.images import decode_image
 from coldframe.dataloaders.parser import Parsed, Parser
-from coldframe.datasets.images import IMAGE_SUFFIXES, open_upright
+from coldframe.datasets.images import IMAGE_SUFFIXES, stored_image
+from coldframe.errors import DataError
 
 Given = dict[str, Any]
 """One example's inputs, under the names of `Serving.spec`."""
+
+
+def read_pixels(path: str) -> np.ndarray:
+    """The pixels that training would see. JPEG decoders round differently, enough to move AP."""
+    try:
+        return decode_image(tf.constant(stored_image(path).encoded)).numpy()
+    except tf.errors.InvalidArgumentError as error:
+        raise DataError(f"{path}: cannot be decoded. Save the image again.") from error
 
 
 class Serving:
@@ -71,7 +81,7 @@ class Serving:
 
         A dict under "origin" is copied into the example's entries, to tell where it came from.
         """
-        yield self.accept(np.asarray(open_upright(path)))
+        yield self.accept(read_pixels(path))
 
     def accept(self, value: Any) -> Given:
         """One example as Python code passes it: a dict, or the first input alone.
