@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from coldframe.configs.loader import get_experiment
     from coldframe.dataloaders.box_decoders import LabelMapDecoder, SimpleDecoder
     from coldframe.dataloaders.decoder import Decoder
+    from coldframe.dataloaders.keypoint_decoder import KeypointDecoder
+    from coldframe.dataloaders.keypoints import KeypointParser
     from coldframe.dataloaders.parser import Parser
     from coldframe.dataloaders.pose_tables import read_denormalized_pose_tables, read_pose_tables
     from coldframe.dataloaders.reader import Reader
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from coldframe.engine.predictor import load
     from coldframe.engine.run import run
     from coldframe.errors import ConfigError, DataError, UserError
+    from coldframe.records.pose_profiles import KeypointProfile, register_keypoint_profile
     from coldframe.registry import (
         register_experiment,
         register_file_type,
@@ -52,6 +55,8 @@ _HOMES = {
     "configs.loader": "get_experiment",
     "dataloaders.box_decoders": "LabelMapDecoder SimpleDecoder",
     "dataloaders.decoder": "Decoder",
+    "dataloaders.keypoint_decoder": "KeypointDecoder",
+    "dataloaders.keypoints": "KeypointParser",
     "dataloaders.parser": "Parser",
     "dataloaders.pose_tables": "read_denormalized_pose_tables read_pose_tables",
     "dataloaders.reader": "Reader",
@@ -63,6 +68,7 @@ _HOMES = {
     "engine.predictor": "load",
     "engine.run": "run",
     "errors": "ConfigError DataError UserError",
+    "records.pose_profiles": "KeypointProfile register_keypoint_profile",
     "registry": "register_experiment register_file_type register_task register_tfds_decoder "
     "register_variant",
     "tasks.base": "Loss Task get_task",

@@ -1,0 +1,11 @@
+import ast
+from pathlib import Path
+
+import coldframe
+
+
+def test_every_public_name_loads_and_type_checkers_see_the_same_names():
+    tree = ast.parse(Path(coldframe.__file__).read_text())
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    typed = {name.name for node in imports if node.module != "typing" for name in node.names}
+    assert typed == {getattr(coldframe, name).__name__ for name in coldframe.__all__}
