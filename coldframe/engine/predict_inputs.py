@@ -81,16 +81,23 @@ def record_items(
     reader = Reader(data, label_free or decoder)
     load = as_graph(lambda e: label_free.load(e) if label_free else _load_unlabelled(reader, e))
     examples = reader.examples().map(load).prefetch(1)
+    # A record's boxes are in one image, and make one item. Its frames make one each.
+    shares_image = "box" in predictor.serving.spec
+    rows = enumerate(examples.as_numpy_iterator())
+    groups = itertools.groupby(
+        rows, lambda r: (r[1]["file"], r[1]["record"]) if shares_image else r[0]
+    )
     try:
         with explained(reader):
-            for example in examples.as_numpy_iterator():
+            for _, group in groups:
+                example, *others = (example for _, example in group)
                 if example[FAULT]:
                     on_fault(str(Fault.of(example)))
                     continue
                 place = f"{os.path.basename(example['file'].decode())}-{example['record']}"
                 id, name = (_text(example.get(key)) for key in ("source_id", "file_name"))
-                given = predictor.serving.from_record(example)
-                yield Item(_id(id or place), name or id or place, [given])
+                given = [predictor.serving.from_record(each) for each in (example, *others)]
+                yield Item(_id(id or place), name or id or place, given)
     except DataError as error:
         on_fault(str(error))
 
