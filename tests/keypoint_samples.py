@@ -1,11 +1,15 @@
 """Small keypoint records and configs. Boxes are x first here, as in the NumPy reference."""
 
+import functools
 import io
 
 import numpy as np
+import tensorflow as tf
 from PIL import Image
 
 import coldframe
+from coldframe.configs.skeleton import Skeleton
+from coldframe.dataloaders.keypoint_decoder import KeypointDecoder
 from tests.support import example
 
 HEIGHT, WIDTH = 60, 90
@@ -76,7 +80,12 @@ def task(path="", *overrides):
     return coldframe.get_task(experiment(path, *overrides).task)
 
 
-def examples(task, data=None):
-    """The decoded examples, as tensors."""
-    reader = task.build_reader(data or task.config.validation_data)
-    return list(reader.examples().map(reader.decoder.load))
+@functools.cache
+def _decoder():
+    return KeypointDecoder(Skeleton(**SKELETON))
+
+
+def decoded(record):
+    """The record's examples. All tests share one decoder, since tracing it is slow."""
+    examples = _decoder().expand(_decoder().traced_parse(tf.constant(record)))
+    return [_decoder().traced_load(example) for example in examples]

@@ -37,7 +37,8 @@ def draw_skeleton(
 def draw_heatmaps(image: np.ndarray, heatmaps: np.ndarray) -> np.ndarray:
     """The image dimmed, under [h, w, P] heatmaps in the colours of their parts."""
     colours = np.array([colour_of(part) for part in range(heatmaps.shape[-1])], np.float32)
-    glow = Image.fromarray((heatmaps.clip(0, 1) @ colours).clip(0, 255).astype(np.uint8))
+    strongest = colours[heatmaps.argmax(-1)] * heatmaps.max(-1, keepdims=True).clip(0, 1)
+    glow = Image.fromarray(strongest.astype(np.uint8))
     height, width = image.shape[:2]
     # A cell's value belongs to its top left corner, and Pillow takes it for its middle.
     mapping = (glow.width / width, 0, 0.5, 0, glow.height / height, 0.5)

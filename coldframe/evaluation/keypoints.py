@@ -58,8 +58,12 @@ class _Image:
 class KeypointEvaluator:
     """Takes one crop at a time, and scores all the crops of an image together."""
 
-    def __init__(self, skeleton: Skeleton, pck_threshold: float = 0.05) -> None:
+    def __init__(
+        self, skeleton: Skeleton, pck_threshold: float = 0.05, *, has_true_boxes: bool = False
+    ) -> None:
         self._skeleton, self._threshold = skeleton, pck_threshold
+        self._has_true_boxes = has_true_boxes
+        self._latest: tuple[_Image, int] | None = None
         self._images: dict[tuple[bytes, int], _Image] = {}
         self._not_finite = 0
 
@@ -69,6 +73,7 @@ class KeypointEvaluator:
             self._images[key] = _truth(example, np.asarray(prediction["image_size"], float))
         if not example["has_box"]:
             return
+        self._latest = self._images[key], int(example["object_index"])
         points = np.array(prediction["keypoints"], float)
         score = float(prediction["score"]) * float(example["box_score"])
         if np.isfinite(points).all() and np.isfinite(score):
@@ -77,6 +82,10 @@ class KeypointEvaluator:
             self._not_finite += 1
 
     def result(self) -> Scores:
+        if self._has_true_boxes and self._latest:
+            # A limit on steps can end within an image. The objects not reached were not missed.
+            image, index = self._latest
+            image.is_crowd[index + 1 :] = True
         # Order breaks ties between equal scores, as in pycocotools.
         images = sorted(self._images.values(), key=lambda image: image.order)
         errors, limits = self._errors(images)

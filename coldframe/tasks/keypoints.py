@@ -128,7 +128,8 @@ class KeypointTask(Task[KeypointTaskConfig]):
         }
 
     def build_evaluator(self) -> KeypointEvaluator:
-        return KeypointEvaluator(self.skeleton, self.config.pck_threshold)
+        threshold, detected = self.config.pck_threshold, self.config.detections.file
+        return KeypointEvaluator(self.skeleton, threshold, has_true_boxes=not detected)
 
     def build_serving(self) -> KeypointServing:
         return KeypointServing(self.serving_parser(), self.config.model, self.skeleton)

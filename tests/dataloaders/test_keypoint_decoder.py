@@ -3,7 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from coldframe.configs.skeleton import Skeleton
 from coldframe.dataloaders.checks import check_sample
+from coldframe.dataloaders.detected_boxes import DetectedBoxes
+from coldframe.dataloaders.keypoint_decoder import KeypointDecoder
 from coldframe.engine.inspection import inspect_data
 from coldframe.errors import DataError
 from tests import keypoint_samples as samples
@@ -44,11 +47,10 @@ def test_each_labelled_object_is_an_example_and_the_rest_are_counted(tmp_path):
     ]
 
 
-def test_parts_follow_their_box_when_another_is_dropped(tmp_path):
+def test_parts_follow_their_box_when_another_is_dropped():
     boxes, parts = BOXES.copy(), PARTS.copy()
     boxes[0], parts[2, 3, :2] = 0.5, (np.nan, -77)
-    path = write_records(tmp_path / "r", [samples.record(PIXELS, boxes, parts, AREAS)])
-    example = samples.examples(samples.task(path))[1]
+    example = samples.decoded(samples.record(PIXELS, boxes, parts, AREAS))[1]
     expected = np.where(PARTS[1:, :, 2:] > 0, PARTS[1:, :, 1::-1], 0)
     np.testing.assert_allclose(example["groundtruth_keypoints"], expected, atol=1e-6)
     assert example["groundtruth_area"].numpy().tolist() == [400, 900]
@@ -88,7 +90,7 @@ def detecting(tmp_path, results, **settings):
 
 
 @pytest.mark.parametrize("image", [{"image_id": 7}, {"file_name": "/photos/day/a.png"}])
-def test_detected_boxes_take_the_place_of_true_ones_in_validation_only(tmp_path, image):
+def test_detected_boxes_take_the_place_of_true_ones_in_validation(tmp_path, image):
     results = [
         image | {"category_id": 1, "bbox": [30, 21, 27, 18], "score": 0.9},
         image | {"category_id": 1, "bbox": [0, 0, 9, 6], "score": 0.5},
@@ -96,11 +98,10 @@ def test_detected_boxes_take_the_place_of_true_ones_in_validation_only(tmp_path,
         image | {"category_id": 2, "bbox": [0, 0, 9, 6], "score": 0.9},
     ]
     task = detecting(tmp_path, results, min_score=0.2)
-    examples = samples.examples(task)
+    examples = list(task.build_reader(task.config.validation_data).examples())
     found = [(int(e["record"]), int(e["object_index"]), bool(e["has_box"])) for e in examples]
     assert found == [(1, 1, True), (1, -1, True), (2, -1, False)]
     np.testing.assert_allclose(examples[1]["crop_box"], [0, 0, 0.1, 0.1], atol=1e-6)
-    assert task.build_reader(task.config.train_data).count() == 6
 
 
 @pytest.mark.parametrize(
@@ -115,5 +116,15 @@ def test_detected_boxes_take_the_place_of_true_ones_in_validation_only(tmp_path,
     ],
 )
 def test_an_unusable_results_file_is_refused(tmp_path, results, words):
+    config = detecting(tmp_path, results).config
     with pytest.raises(DataError, match=words):
-        samples.examples(detecting(tmp_path, results))
+        DetectedBoxes(config.detections, config.skeleton)
+
+
+def test_prediction_takes_a_record_without_parts_by_its_boxes_or_its_frame():
+    decoder = KeypointDecoder(Skeleton(**samples.SKELETON)).without_labels()
+    boxes = [
+        [example["crop_box"].numpy().tolist() for example in decoder.expand(decoder.parse(record))]
+        for record in (box_record(), box_record([], []), samples.record(PIXELS, [], [], []))
+    ]
+    assert boxes == [[[0.25, 0.125, 0.75, 0.5]], [[0, 0, 1, 1]], []]

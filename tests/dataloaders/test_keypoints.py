@@ -27,13 +27,8 @@ EVERYTHING = {
 
 
 @pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    return write_records(tmp_path_factory.mktemp("k") / "r", [samples.record(*samples.crowd())])
-
-
-@pytest.fixture(scope="module")
-def crowd(path):
-    return samples.examples(samples.task(path))
+def crowd():
+    return samples.decoded(samples.record(*samples.crowd()))
 
 
 def parser(*overrides, **training):
@@ -56,8 +51,8 @@ def assert_same(parsed, expected):
         np.testing.assert_allclose(labels[name], expected[name], atol=1e-4, err_msg=name)
 
 
-def test_a_host_batch_has_the_six_outputs(path):
-    task = samples.task(path)
+def test_a_host_batch_has_the_six_outputs(tmp_path):
+    task = samples.task(write_records(tmp_path / "r", [samples.record(*samples.crowd())]))
     images, labels = next(iter(task.build_inputs(task.config.train_data)))
     assert (images.shape, images.dtype) == ((2, 32, 32, 3), tf.float32)
     assert np.min(images) == -1 and 0.5 < np.max(images) <= 1
@@ -96,12 +91,12 @@ def test_every_background_switch_matches_numpy(crowd):
     assert len(seen) == 10
 
 
-def test_a_flip_matches_numpy_and_a_second_undoes_it(crowd, tmp_path):
+def test_a_flip_matches_numpy_and_a_second_undoes_it(crowd):
     pixels, boxes, parts, areas = samples.crowd()
     mirror = (pixels[:, ::-1], *reference.flipped(boxes, parts, PAIRS), areas)
     parse = parser(aug_rand_hflip=True)
     flipping = next(s for s in map(seed, range(20)) if is_mirrored(parse(crowd[0], s)[1]))
-    again = samples.examples(samples.task(write_records(tmp_path / "r", [samples.record(*mirror)])))
+    again = samples.decoded(samples.record(*mirror))
     options = reference.Options(32, 16, [1.5] * 5, PAIRS, round_centres=False)
     for examples, scene in [(crowd, mirror), (again, samples.crowd())]:
         for example, expected in zip(examples, reference.samples(*scene, options), strict=True):
@@ -131,7 +126,7 @@ def test_a_shift_only_grows_the_box_and_stays_in_the_image():
         ("loose", 1, EVERYTHING | {"aug_color_fast": True}),
     ],
 )
-def test_a_mark_stays_under_its_keypoint(tmp_path, crop, zoom, augmentation):
+def test_a_mark_stays_under_its_keypoint(crop, zoom, augmentation):
     size, mark = np.array([WIDTH, HEIGHT]) * zoom, np.array([31.3, 26.6]) * zoom
     y, x = np.mgrid[: size[1], : size[0]] + 0.5
     spot = 160 * np.exp(-((x - mark[0]) ** 2 + (y - mark[1]) ** 2) / (2 * (1.5 * zoom) ** 2))
@@ -139,11 +134,8 @@ def test_a_mark_stays_under_its_keypoint(tmp_path, crop, zoom, augmentation):
     parts = np.zeros((1, 5, 3))
     parts[0, 1] = *(mark / size), 2
     record = samples.record(pixels, [[0.05, 0.1, 0.6, 0.8]], parts, [100.0])
-    [example] = samples.examples(samples.task(write_records(tmp_path / "r", [record])))
-    parse = tf.function(
-        parser({"model": {"crop": crop, "input_size": [96, 64, 3]}}, **augmentation),
-        autograph=False,
-    )
+    [example] = samples.decoded(record)
+    parse = parser({"model": {"crop": crop, "input_size": [96, 64, 3]}}, **augmentation)
     channels = set()
     for number in range(16):
         image, labels = parse(example, seed(number))

@@ -50,7 +50,6 @@ def test_true_heatmaps_decode_to_the_truth(people, recipe):
     found = task.predict(lambda *_, **__: {"0": labels["heatmaps"]}, inputs, labels)
     rows = tf.data.Dataset.from_tensor_slices(found).as_numpy_iterator()
     metrics = scored(people, task, zip(examples(task), rows, strict=True))
-    print(recipe, metrics["AP"], metrics["median_error_px"])
     assert metrics["AP"] >= 0.95 and metrics["median_error_px"] < 0.01
 
 
@@ -106,3 +105,7 @@ def test_errors_are_in_pixels_by_part_and_a_missed_object_fails_pck():
     nothing = KeypointEvaluator(Skeleton(names=["a", "b", "c"]))
     nothing.update(image | {"has_box": False}, found)
     assert (nothing.result().metrics["AP"], nothing.result().metrics["PCK"]) == (0, 0)
+
+    cut_short = KeypointEvaluator(Skeleton(names=["a", "b", "c"]), has_true_boxes=True)
+    cut_short.update(image | {"object_index": 0}, found | {"keypoints": [[25, 50]] * 3})
+    assert (cut_short.result().metrics["AP"], cut_short.result().notes) == (pytest.approx(1), [])

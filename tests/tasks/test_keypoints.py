@@ -1,12 +1,23 @@
+import types
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import coldframe
+from coldframe.engine.predict_inputs import record_items
 from coldframe.errors import DataError
 from coldframe.testing import check_task
 from tests import keypoint_samples as samples
+from tests import tiny  # noqa: F401  It registers the backbone.
 from tests.support import ROOT, write_records
+
+TINY = {
+    "model.backbone.type": "tiny",
+    "model.network": {"type": "deconv", "deconv.num_filters": 4},
+    "model.heatmap_stride": 8,
+    "losses.background": "weight",
+}
 
 
 @pytest.fixture(scope="module")
@@ -14,9 +25,15 @@ def path(tmp_path_factory):
     return write_records(tmp_path_factory.mktemp("k") / "r", [samples.record(*samples.crowd())])
 
 
-def first_batch(task, form="host"):
+@pytest.fixture(scope="module")
+def example():
+    return samples.decoded(samples.record(*samples.crowd()))[0]
+
+
+def batch_of(example, task, form):
     task.config.validation_data.parser.targets = form
-    return next(iter(task.build_inputs(task.config.validation_data)))
+    parsed = task.build_parser(task.config.validation_data)(example)
+    return tf.nest.map_structure(lambda value: value[None], parsed)
 
 
 @pytest.mark.parametrize(
@@ -38,10 +55,12 @@ def test_squared_error_sums_over_stacks_with_each_use_of_the_background(settings
     assert losses["heatmap_loss"].total.numpy().tolist() == [expected]
 
 
-def test_both_forms_of_a_batch_give_the_same_inputs_and_loss(path):
-    task = samples.task(path)
-    outputs = dict.fromkeys("01", tf.random.stateless_uniform([2, 16, 16, 5], [0, 0]))
-    host, device = (task.prepare(*first_batch(task, form), False) for form in ("host", "device"))
+def test_both_forms_of_a_batch_give_the_same_inputs_and_loss(example):
+    task = samples.task()
+    outputs = dict.fromkeys("01", tf.random.stateless_uniform([1, 16, 16, 5], [0, 0]))
+    host, device = (
+        task.prepare(*batch_of(example, task, form), False) for form in ("host", "device")
+    )
     np.testing.assert_allclose(host[0], device[0], atol=1e-5)
     totals = [task.compute_losses(b[1], outputs)["heatmap_loss"].total for b in (host, device)]
     np.testing.assert_allclose(*totals, rtol=1e-5)
@@ -84,20 +103,21 @@ def test_serving_maps_back_to_the_image_and_flip_averaging_cancels_a_bias(crop):
     assert entry["keypoint_names"] == samples.NAMES
 
 
-def test_serving_crops_as_validation_does_and_defaults_to_the_frame(path):
-    task = samples.task(path, {"model": {"crop": "loose"}})
+def test_serving_crops_as_validation_does_and_defaults_to_the_frame(example):
+    task = samples.task("", {"model": {"crop": "loose"}})
     serving, pixels = task.build_serving(), samples.crowd()[0]
-    example = tf.nest.map_structure(lambda v: v.numpy(), samples.examples(task)[0])
-    crop, _ = serving.parse(serving.from_record(example))
-    np.testing.assert_array_equal(crop, first_batch(task, "device")[0][0])
+    crop, _ = serving.parse(serving.from_record(tf.nest.map_structure(np.asarray, example)))
+    np.testing.assert_array_equal(crop, batch_of(example, task, "device")[0][0])
     assert serving.accept(pixels)["box"].tolist() == [0, 0, 60, 90]
     with pytest.raises(DataError, match="ymin, xmin, ymax, xmax"):
         serving.accept({"image": pixels, "box": [30, 0, 10, 5]})
 
 
-def test_pictures_show_parts_heatmaps_and_each_stage(path):
+def test_pictures_show_parts_heatmaps_and_each_stage(path, example):
     task = samples.task(path, {"train_data.parser": {"aug_color_probability": 1}})
-    inputs, labels = tf.nest.map_structure(lambda v: v[0].numpy(), first_batch(task, "device"))
+    inputs, labels = tf.nest.map_structure(
+        lambda v: v[0].numpy(), batch_of(example, task, "device")
+    )
     picture = task.draw_input(0 * inputs, labels)
     assert picture.shape == (32, 96, 3)
     x, y = (labels["parts"][:2] * 32).astype(int)
@@ -126,6 +146,25 @@ def test_the_demo_brings_its_own_skeleton():
     assert coldframe.get_task(config.task).skeleton.names[:3] == ["hip", "neck", "head"]
 
 
+def test_each_hourglass_gives_heatmaps_and_feeds_the_next():
+    model = samples.task("", {"model.input_size": [16, 24, 3]}).build_model()
+    with tf.GradientTape() as tape:
+        outputs = model(tf.random.stateless_normal([2, 16, 24, 3], [0, 0]), training=True)
+    assert {name: maps.shape for name, maps in outputs.items()} == dict.fromkeys(
+        "01", (2, 8, 12, 5)
+    )
+    first = model.get_layer("head").get_layer("stack0_heatmaps").kernel
+    assert np.any(tape.gradient(outputs["1"], first.value))
+
+
 def test_the_task_keeps_the_contract(path, two_cpus):
     augmentation = {"aug_rand_hflip": True, "aug_rotation": 20, "targets": "device"}
-    check_task(samples.experiment(path, {"train_data.parser": augmentation, "flip_average": True}))
+    settings = {"train_data.parser": augmentation, "flip_average": True}
+    check_task(samples.experiment(path, TINY, settings))
+
+
+def test_predict_keeps_the_objects_of_a_record_together(path):
+    task = samples.task(path)
+    predictor = types.SimpleNamespace(task=task, serving=task.build_serving())
+    [item] = record_items(predictor, path, pytest.fail)
+    assert (item.id, len(item.examples)) == (7, 3)

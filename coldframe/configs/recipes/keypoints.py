@@ -57,7 +57,7 @@ def keypoints_small() -> ExperimentConfig:
     parser.aug_rotation, parser.aug_translate = 15.0, 0.05
     parser.aug_scale_min, parser.aug_scale_max = 0.85, 1.15
     trainer = TrainerConfig(
-        train_steps=600,
+        train_steps=800,
         summary_interval=25,
         checkpoint_interval=200,
         max_to_keep=2,

@@ -131,7 +131,7 @@ task:
     category_ids: null
   pck_threshold: 0.05
 trainer:
-  train_steps: 600
+  train_steps: 800
   train_epochs: null
   optimizer_config:
     optimizer:
