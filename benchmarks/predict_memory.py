@@ -1,6 +1,6 @@
 """Peak memory of `coldframe predict` on few images and on many, pictures included. Linux only.
 
-    python -m benchmarks.predict_memory RUN IMAGE
+python -m benchmarks.predict_memory RUN IMAGE
 """
 
 import os

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         TrainerConfig,
     )
     from coldframe.configs.loader import get_experiment
+    from coldframe.configs.skeleton import Skeleton
     from coldframe.dataloaders.box_decoders import LabelMapDecoder, SimpleDecoder
     from coldframe.dataloaders.decoder import Decoder
     from coldframe.dataloaders.keypoint_decoder import KeypointDecoder
@@ -53,6 +54,7 @@ _HOMES = {
     "configs.detection": "ImageModelConfig",
     "configs.experiment": "ExperimentConfig ModelConfig RuntimeConfig TaskConfig TrainerConfig",
     "configs.loader": "get_experiment",
+    "configs.skeleton": "Skeleton",
     "dataloaders.box_decoders": "LabelMapDecoder SimpleDecoder",
     "dataloaders.decoder": "Decoder",
     "dataloaders.keypoint_decoder": "KeypointDecoder",

@@ -6,7 +6,7 @@ by then the dataclasses are already built.
 
 import functools
 import typing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from coldframe import registry
@@ -17,7 +17,7 @@ from coldframe.configs.scalars import Mismatch, describe, options, read_scalar
 from coldframe.console import log
 from coldframe.errors import ConfigError, did_you_mean
 
-_hints = functools.cache(typing.get_type_hints)
+_hints: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 MAX_ERRORS_SHOWN = 30
 
 

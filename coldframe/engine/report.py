@@ -56,7 +56,9 @@ def _history_plots(history: Sequence[Line], metrics: list[str]) -> list[Plot]:
 def _data_notes(
     config: ExperimentConfig, evaluation: Evaluation, history: Sequence[Line]
 ) -> list[str]:
-    training = next((line["notes"] for line in reversed(history) if "notes" in line), {})
+    training: dict[str, int] = next(
+        (line["notes"] for line in reversed(history) if "notes" in line), {}
+    )
     notes = [f"Training, over all epochs so far: {n:,} {name}." for name, n in training.items()]
     notes += [f"Validation: {n:,} {name}." for name, n in evaluation.data_notes.items() if n]
     summary = os.path.join(os.path.dirname(str(config.task.train_data.input_path)), "summary.json")

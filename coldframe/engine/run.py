@@ -68,7 +68,7 @@ def run(
         stack.callback(reporter.close)
         directory, checkpoints = RunDirectory(model_dir), Checkpoints(model_dir)
         if checkpoints.steps():
-            directory.check_continues(config, train_reader and train_reader.source.parts)
+            directory.check_continues(config, train_reader.source.parts if train_reader else None)
         learner = Learner(config, task, cluster)
         if mode == "continuous_eval":
             return Scorer(learner, checkpoints, reporter).follow()

@@ -84,7 +84,7 @@ class TrainStep:
             with tf.control_dependencies(tf.nest.flatten(sums)):
                 pair = tf.nest.map_structure(tf.identity, pair)
             self._reseed(index)
-            result = self._gradients(*self._prepare(*pair, training=True), divisors)
+            result = self._gradients(*self._prepare(pair[0], pair[1], training=True), divisors)
             return tf.nest.map_structure(tf.add, sums, result)
 
         def zeros(divisors: Terms) -> Any:

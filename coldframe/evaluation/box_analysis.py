@@ -124,5 +124,7 @@ def _curve(is_right: np.ndarray, objects: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[list[float], list[float]]:
     """Denser at the start, where the confident detections are."""
-    kept = np.unique(np.geomspace(1, len(x), POINTS).round().astype(int) - 1) if len(x) else []
+    kept: np.ndarray | list[int] = (
+        np.unique(np.geomspace(1, len(x), POINTS).round().astype(int) - 1) if len(x) else []
+    )
     return x[kept].tolist(), y[kept].tolist()

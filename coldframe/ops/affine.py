@@ -1,10 +1,10 @@
 """One transform for pixels, points and boxes, so that labels cannot drift from their image."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-Number = float | tf.Tensor
+Number: TypeAlias = float | tf.Tensor
 
 
 class Affine(NamedTuple):

@@ -10,7 +10,7 @@ on each replica, and owns gradients, loss scaling, clipping, decay and averaging
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import keras
 import numpy as np
@@ -35,7 +35,7 @@ from coldframe.tasks.serving import Given, Serving, read_pixels
 __all__ = ["Given", "Loss", "Model", "Task", "get_task", "read_pixels"]
 
 C = TypeVar("C", bound=TaskConfig)
-InputContext = tf.distribute.InputContext
+InputContext: TypeAlias = tf.distribute.InputContext
 Model = Callable[..., Any]
 
 
@@ -48,7 +48,7 @@ class Loss(NamedTuple):
     """
 
     total: tf.Tensor
-    count: tf.Tensor | None = None
+    count: tf.Tensor | None = None  # type: ignore[assignment]  # Hides tuple.count.
     """None counts the entries of `total`, which makes the term their mean."""
     offset: float = 0.0
 

@@ -10,9 +10,10 @@ class ClassificationConfig(coldframe.TaskConfig):
 
 def classification_small() -> coldframe.ExperimentConfig:
     """Names the largest object in an image, with ResNet-18."""
-    config = coldframe.ExperimentConfig(task=ClassificationConfig())
-    config.task.model.backbone.resnet.model_id = 18
-    config.task.model.norm_activation.norm_momentum = 0.9
+    task = ClassificationConfig()
+    task.model.backbone.resnet.model_id = 18
+    task.model.norm_activation.norm_momentum = 0.9
+    config = coldframe.ExperimentConfig(task=task)
     config.trainer.optimizer_config.optimizer.type = "adamw"
     config.trainer.optimizer_config.learning_rate.constant.learning_rate = 1e-3
     return config
