@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from coldframe.configs.loader import get_experiment
     from coldframe.configs.skeleton import Skeleton
     from coldframe.dataloaders.box_decoders import LabelMapDecoder, SimpleDecoder
+    from coldframe.dataloaders.context import ContextParser, pad_context
     from coldframe.dataloaders.decoder import Decoder
     from coldframe.dataloaders.keypoint_decoder import KeypointDecoder
     from coldframe.dataloaders.keypoints import KeypointParser
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from coldframe.engine.predictor import load
     from coldframe.engine.run import run
     from coldframe.errors import ConfigError, DataError, UserError
+    from coldframe.ops.padding import pad_max_instances
     from coldframe.records.pose_profiles import KeypointProfile, register_keypoint_profile
     from coldframe.registry import (
         register_experiment,
@@ -56,6 +58,7 @@ _HOMES = {
     "configs.loader": "get_experiment",
     "configs.skeleton": "Skeleton",
     "dataloaders.box_decoders": "LabelMapDecoder SimpleDecoder",
+    "dataloaders.context": "ContextParser pad_context",
     "dataloaders.decoder": "Decoder",
     "dataloaders.keypoint_decoder": "KeypointDecoder",
     "dataloaders.keypoints": "KeypointParser",
@@ -70,6 +73,7 @@ _HOMES = {
     "engine.predictor": "load",
     "engine.run": "run",
     "errors": "ConfigError DataError UserError",
+    "ops.padding": "pad_max_instances",
     "records.pose_profiles": "KeypointProfile register_keypoint_profile",
     "registry": "register_experiment register_file_type register_task register_tfds_decoder "
     "register_variant",

@@ -27,7 +27,7 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tup
 
 def advice(config: ExperimentConfig) -> list[str]:
     """Notes on settings that are allowed but rarely meant."""
-    if config.experiment not in registry.experiments.names():
+    if config.experiment not in registry.experiments.names() or config.task.loss_grows_with_batch:
         return []
     recipe: ExperimentConfig = registry.experiments.get(str(config.experiment))()
     ratio = config.examples_per_step / recipe.examples_per_step

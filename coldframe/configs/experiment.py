@@ -69,6 +69,11 @@ class TaskConfig(Config):
     )
 
     @property
+    def loss_grows_with_batch(self) -> bool:
+        """If so, a smaller batch takes smaller steps without a lower learning rate."""
+        return False
+
+    @property
     def init_modules(self) -> list[str]:
         modules = self.init_checkpoint_modules or "all"
         return [m.strip() for m in modules.split(",")] if isinstance(modules, str) else modules

@@ -260,3 +260,7 @@ class YoloTaskConfig(DetectionTaskConfig):
         yield from super().problems()
         if self.model.is_anchor_free and self.validation_data.parser.label_format == "dense":
             yield "validation_data.parser.label_format", "must be sparse without anchors."
+
+    @property
+    def loss_grows_with_batch(self) -> bool:
+        return self.model.loss.use_scaled_loss

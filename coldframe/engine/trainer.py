@@ -139,7 +139,7 @@ class Trainer:
 
     def _note(self, notes: Counter[str]) -> None:
         for name in (+notes).keys() - (+self._notes).keys():
-            log.warning(f"The training data has {name}. `coldframe inspect` lists the records.")
+            log.warning(f"The training data has {name}. They are counted in metrics.jsonl.")
         self._notes.update(notes)
 
     def _profile(self, wanted: bool) -> None:
