@@ -61,6 +61,8 @@ class RetinaNetParser(Parser):
         objects = {"boxes": boxes, "classes": tf.cast(classes, tf.int32), "weights": weights}
         objects = {name: tf.gather(values, keep) for name, values in objects.items()}
 
+        if example["image"].shape.is_fully_defined():  # As in TFLite, which cannot pad uint8.
+            pixels = images.pad_image(pixels, self._padded_size)
         form = self._host_form if config.targets == "host" else self._device_form
         image, labels = form(pixels, objects, info)
         labels["image_info"] = tf.stack(info)

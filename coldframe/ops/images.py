@@ -74,6 +74,8 @@ def resize_and_crop(image: tf.Tensor, info: ImageInfo) -> tf.Tensor:
 
 def pad_image(image: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
     """Adds zeros below and to the right of an [h, w, 3] image."""
+    if image.shape[:2] == size:
+        return image
     rows = tf.reshape(image, [tf.shape(image)[0], -1])
     missing = [size[0], 3 * size[1]] - tf.shape(rows)
     return tf.reshape(tf.pad(rows, [[0, missing[0]], [0, missing[1]]]), [*size, 3])

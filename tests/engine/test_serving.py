@@ -43,7 +43,7 @@ def trained(tmp_path_factory):
     overrides = [
         f"task.validation_data.input_path={folder}/data/*.tfrecord,trainer.train_steps=150",
         "trainer.optimizer_config={ema: {}, learning_rate.cosine.initial_learning_rate: 0.02}",
-        "task.model.detection_generator.pre_nms_score_threshold=0.05",
+        "task.model.detection_generator.pre_nms_score_threshold=0.05,task.model.input_size=[48,48]",
     ]
     config = coldframe.get_experiment("tiny_retinanet", [folder / "data/data.yaml"], overrides)
     line = coldframe.run(config, folder / "run")
