@@ -1,6 +1,7 @@
 """Records per CPU second of the pose table reader, against parsing one record at a time.
 
 The slower side is the same reader with TensorFlow's plain fixed-length parser, which checks less.
+Start-up, in which the graph is optimised and the shuffle buffers fill, is shown apart.
 
     python benchmarks/pose_reader.py
 """
@@ -20,7 +21,7 @@ from coldframe.records.pose_keys import POSE_KEYS as KEYS
 from coldframe.records.pose_profiles import STD13, STD16
 
 BATCH_SIZES = [128, 64, 64]
-BATCHES, ROUNDS = 40, 3
+BATCHES, ROUNDS = 100, 3
 REQUIRED_RATIO = 3
 
 
@@ -58,22 +59,26 @@ def main() -> None:
             )
             for name, options in sides.items()
         }
-        tf.nest.map_structure(
-            np.testing.assert_array_equal, *(next(iter(d)) for d in datasets.values())
-        )
+        iterators, first_batches = {}, []
+        for name, dataset in datasets.items():
+            started = time.process_time()
+            iterators[name] = iter(dataset)
+            first_batches.append(next(iterators[name]))
+            print(f"{name}: first batch after {time.process_time() - started:.2f} CPU seconds")
+        tf.nest.map_structure(np.testing.assert_array_equal, *first_batches)
         seconds: dict[str, list[float]] = {name: [] for name in sides}
         for _ in range(ROUNDS):
-            for name, dataset in datasets.items():
+            for name, iterator in iterators.items():
                 started = time.process_time()
-                for _ in dataset.take(BATCHES):
-                    pass
+                for _ in range(BATCHES):
+                    next(iterator)
                 seconds[name].append(time.process_time() - started)
     rates = {name: BATCHES * sum(BATCH_SIZES) / np.median(s) for name, s in seconds.items()}
     for name, rate in rates.items():
         print(f"{name}: {rate:,.0f} records per CPU second")
     ratio = rates["batches"] / rates["one at a time"]
     print(f"ratio {ratio:.1f}")
-    raise SystemExit(ratio < REQUIRED_RATIO)
+    raise SystemExit(int(ratio < REQUIRED_RATIO))
 
 
 if __name__ == "__main__":

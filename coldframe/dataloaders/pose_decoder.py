@@ -11,6 +11,7 @@ from coldframe.configs.pose import PoseDecoderConfig
 from coldframe.dataloaders.decoder import Decoder, Example
 from coldframe.dataloaders.faults import FAULT, NOTES, attempt
 from coldframe.dataloaders.feature_lists import Lists, read_lists
+from coldframe.dataloaders.streams import as_graph
 from coldframe.errors import ConfigError
 from coldframe.records.pose_keys import POSE_KEYS, PoseKeys
 from coldframe.records.pose_profiles import keypoint_profiles
@@ -72,7 +73,9 @@ class PoseDecoder(Decoder):
         if feature_dim:
             self._groups[keys.features] = _Group([keys.feature], [feature_dim], feature_dim)
         self._sizes = _Group([keys.height, keys.width], [2])
-        groups = [self._sizes, *self._groups.values()]
+        self._outputs = [(keys.image_sizes, self._sizes, tf.int64)]
+        self._outputs += [(name, group, tf.float32) for name, group in self._groups.items()]
+        groups = [group for _, group, _ in self._outputs]
         self.keys = tuple(key for group in groups for key in group.keys)
         self._lengths = [math.prod(self._lead) * g.width for g in groups for _ in g.keys]
 
@@ -80,6 +83,38 @@ class PoseDecoder(Decoder):
         serialized = tf.convert_to_tensor(serialized)
         if serialized.shape.rank == 0:
             return tf.nest.map_structure(lambda value: value[0], self.parse(serialized[None]))
+        if self._num_classes:  # Class lists have no fixed length.
+            example = self._parse_any(serialized)
+        else:
+            nothing = {
+                name: tf.zeros([0, *self._lead, *group.shape], dtype)
+                for name, group, dtype in self._outputs
+            }
+            quick = as_graph(lambda records: self._parse_sound(records))
+            values, is_sound = attempt(quick, serialized, (nothing, False))
+            sound = values | {FAULT: tf.zeros_like(serialized), NOTES: {}}
+            example = tf.cond(is_sound, lambda: sound, lambda: self._parse_any(serialized))
+        for value in tf.nest.flatten(example):
+            value.set_shape(serialized.shape.concatenate(value.shape[1:]))
+        return example
+
+    def _parse_sound(self, serialized: tf.Tensor) -> tuple[Example, tf.Tensor]:
+        """The values, and whether all are finite. Twice as fast, but any other fault fails it."""
+        size = math.prod(self._lead)
+        spec = {
+            key: tf.io.FixedLenFeature([size * group.width], dtype)
+            for _, group, dtype in self._outputs
+            for key in group.keys
+        }
+        parsed, example = tf.io.parse_example(serialized, spec), {}
+        for name, group, _ in self._outputs:
+            values = tf.transpose(tf.stack([parsed[key] for key in group.keys]), [1, 2, 0])
+            example[name] = tf.reshape(values, [-1, *self._lead, *group.shape])
+        finite = [tf.reduce_all(tf.math.is_finite(example[name])) for name in self._groups]
+        return example, tf.reduce_all([True, *finite])
+
+    def _parse_any(self, serialized: tf.Tensor) -> Example:
+        """Tells each record's fault, and reads the others all the same."""
         keys, has_classes = self._names, bool(self._num_classes)
         int_keys = self._sizes.keys + [keys.class_label] * has_classes
         float_keys = [*self.keys[2:], *[keys.class_confidence] * has_classes]
@@ -106,10 +141,7 @@ class PoseDecoder(Decoder):
             ),
             lambda: tf.zeros_like(serialized),
         )
-        example[FAULT] = faults
-        for value in (*example.values(), *notes.values()):
-            value.set_shape(serialized.shape.concatenate(value.shape[1:]))
-        return example | {NOTES: notes}
+        return example | {FAULT: faults, NOTES: notes}
 
     def hint(self, problem: str, serialized: bytes) -> str:
         if "expected types" not in problem:

@@ -153,6 +153,7 @@ def test_each_fault_in_a_batch_is_told_apart_and_spares_its_neighbours():
     for fault, start in zip(faults, cases.values(), strict=True):
         assert fault.startswith(start)
     assert sound == "" and batch["keypoints_3d"][-1, 1, 16].numpy().tolist() == [16.5, 36.5, 56.5]
+    assert b"not finite" in decoder.parse(list(cases)[2])[FAULT].numpy()
     assert f"{knee} is a int64_list" in decoder.hint(faults[4], list(cases)[4])
 
 
