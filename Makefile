@@ -10,7 +10,7 @@ demo: $(VENV)/.core
 	$(VENV)/bin/python train.py --experiment=retinanet_coco --config_file=configs/demo.yaml
 
 test: $(VENV)/.test
-	$(VENV)/bin/python -m pytest -q -n 2 --dist loadfile
+	$(VENV)/bin/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.test
 	$(VENV)/bin/ruff check .

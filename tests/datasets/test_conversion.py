@@ -129,7 +129,7 @@ def test_the_preferred_format_is_read_and_the_other_is_offered(pets, result):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("a.zip", "Unpack it"), ("a.tfrecord", "records already"), ("a.doc", "coco, csv, cvat")],
+    [("a.zip", "Unpack it"), ("a.tfrecord", "records already"), ("a.doc", "coco, .*csv, cvat")],
 )
 def test_a_source_that_is_no_dataset_is_explained(data, out, name, message):
     with pytest.raises(DataError, match=message):

@@ -16,6 +16,13 @@ from coldframe.engine.startup import held_back_output
 from coldframe.errors import missing_extra
 from coldframe.ops import nms
 
+FLOAT_OPS = (
+    "ARG_MAX CONCATENATION DIV EXP EXPAND_DIMS GATHER GREATER LOGISTIC MAXIMUM MINIMUM MUL PACK "
+    "REDUCE_MAX RELU RESHAPE RESIZE_BILINEAR SELECT SELECT_V2 SLICE SOFTMAX SPLIT SQUEEZE "
+    "STRIDED_SLICE SUB SUM TOPK_V2 TRANSPOSE UNPACK"
+)
+"""Kept in float by kind as well as by name, because ops that are fused get new names."""
+
 
 def write(
     predictor: Predictor,
@@ -59,7 +66,9 @@ def _quantise(converter: Any, floats: bytes, calibration: Sequence[dict[str, np.
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: iter(calibration)
     # The debugger is TensorFlow's public way to leave chosen tensors in float.
-    options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=outside)
+    options = tf.lite.experimental.QuantizationDebugOptions(
+        denylisted_ops=FLOAT_OPS.split(), denylisted_nodes=outside
+    )
     debugger = tf.lite.experimental.QuantizationDebugger(
         converter=converter, debug_dataset=converter.representative_dataset, debug_options=options
     )
