@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from coldframe.dataloaders.keypoint_decoder import KeypointDecoder
     from coldframe.dataloaders.keypoints import KeypointParser
     from coldframe.dataloaders.parser import Parser
+    from coldframe.dataloaders.pose import PoseParser
+    from coldframe.dataloaders.pose_decoder import PoseDecoder
     from coldframe.dataloaders.pose_tables import read_denormalized_pose_tables, read_pose_tables
     from coldframe.dataloaders.reader import Reader
     from coldframe.dataloaders.retinanet import RetinaNetParser
@@ -63,6 +65,8 @@ _HOMES = {
     "dataloaders.keypoint_decoder": "KeypointDecoder",
     "dataloaders.keypoints": "KeypointParser",
     "dataloaders.parser": "Parser",
+    "dataloaders.pose": "PoseParser",
+    "dataloaders.pose_decoder": "PoseDecoder",
     "dataloaders.pose_tables": "read_denormalized_pose_tables read_pose_tables",
     "dataloaders.reader": "Reader",
     "dataloaders.retinanet": "RetinaNetParser",

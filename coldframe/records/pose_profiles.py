@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
-from typing import Literal
-
-import numpy as np
+from typing import TYPE_CHECKING, Literal
 
 from coldframe.errors import ConfigError, did_you_mean
 from coldframe.registry import Registry
+
+if TYPE_CHECKING:  # Configs name profiles, and must load without the wait for NumPy.
+    import numpy as np
 
 MIN_SCALE = 1e-12
 
@@ -44,8 +45,10 @@ class KeypointProfile:
     def indices(self, names: Sequence[str]) -> list[int]:
         return [self.names.index(name) for name in names]
 
-    def pairs(self, segments: Sequence[tuple[str, str]]) -> np.ndarray:
+    def pairs(self, segments: Sequence[tuple[str, str]]) -> "np.ndarray":
         """[segments, 2] indices."""
+        import numpy as np
+
         return np.array([self.indices(segment) for segment in segments], int).reshape(-1, 2)
 
     @property
@@ -53,8 +56,10 @@ class KeypointProfile:
         return [self.roles.get(name, name) for name in self.names]
 
     @property
-    def is_anchor(self) -> np.ndarray:
+    def is_anchor(self) -> "np.ndarray":
         """Per joint, whether normalisation depends on it."""
+        import numpy as np
+
         used = {*self.origin, *(name for segment in self.scale for name in segment)}
         return np.array([name in used for name in self.names])
 
@@ -65,8 +70,10 @@ class KeypointProfile:
         others = ["_".join(sides.get(word, word) for word in role.split("_")) for role in roles]
         return [roles.index(other) if other in roles else at for at, other in enumerate(others)]
 
-    def normalised(self, points: np.ndarray) -> np.ndarray:
+    def normalised(self, points: "np.ndarray") -> "np.ndarray":
         """[..., K, dimensions] poses."""
+        import numpy as np
+
         ends = points[..., self.pairs(self.scale), :]
         lengths = np.linalg.norm(ends[..., 0, :] - ends[..., 1, :], axis=-1)
         scale = lengths.max(axis=-1) if self.dimensions == 2 else lengths.sum(axis=-1)
