@@ -61,7 +61,8 @@ class RetinaNetParser(Parser):
         objects = {"boxes": boxes, "classes": tf.cast(classes, tf.int32), "weights": weights}
         objects = {name: tf.gather(values, keep) for name, values in objects.items()}
 
-        if example["image"].shape.is_fully_defined():  # As in TFLite, which cannot pad uint8.
+        if config.targets == "device" and example["image"].shape.is_fully_defined():
+            # As in TFLite, which cannot pad uint8.
             pixels = images.pad_image(pixels, self._padded_size)
         form = self._host_form if config.targets == "host" else self._device_form
         image, labels = form(pixels, objects, info)
@@ -114,7 +115,7 @@ class RetinaNetParser(Parser):
         return images.pad_image(images.to_uint8(pixels), self._padded_size), labels
 
     def _host_form(self, pixels: tf.Tensor, objects: Labels, info: images.ImageInfo) -> Parsed:
-        image = images.normalise(images.pad_image(pixels, self._padded_size), info.extent)
+        image = images.pad_image(tf.cast(images.normalise(pixels), self._dtype), self._padded_size)
         # No object is cut. One row of padding gives an image without objects something to index.
         batch = {
             "boxes": tf.pad(objects["boxes"], [[0, 1], [0, 0]])[None],
@@ -122,7 +123,7 @@ class RetinaNetParser(Parser):
             "weights": tf.pad(objects["weights"], [[0, 1]])[None],
         }
         targets = Targets(*(values[0] for values in self.targets(batch)))
-        return tf.cast(image, self._dtype), {
+        return image, {
             "anchor_boxes": {k: tf.constant(v) for k, v in self.anchors.by_level.items()},
             "cls_targets": self.anchors.split(tf.cast(targets.classes, tf.int64)),
             "box_targets": self.anchors.split(targets.boxes),

@@ -93,21 +93,26 @@ def _match(anchors: np.ndarray, boxes: tf.Tensor, classes: tf.Tensor) -> tuple[t
     A loop over the real boxes never holds a [B, M, N] tensor, and spends nothing on padding.
     """
     sides = [tf.constant(side) for side in anchors.T]
-    positions = tf.range(len(anchors))
     is_real = classes >= 0
     count = tf.reduce_max(tf.reduce_sum(tf.cast(is_real, tf.int32), axis=1))
+    slots = tf.range(tf.shape(classes)[1])
 
-    def visit(index: tf.Tensor, best: tf.Tensor, match: tf.Tensor, claim: tf.Tensor) -> tuple:
+    def visit(index: tf.Tensor, best: tf.Tensor, match: tf.Tensor, own: tf.Tensor) -> tuple:
         box = tf.unstack(tf.gather(boxes, index, axis=1)[:, None], 4, axis=-1)
         overlap = iou_of_sides(box, sides)
-        own = tf.argmax(overlap, axis=1, output_type=tf.int32)
-        own = tf.where(tf.gather(is_real, index, axis=1), own, -1)
-        claim = tf.where((positions == own[:, None]) & (claim < 0), index, claim)
-        return index + 1, tf.maximum(best, overlap), tf.where(overlap > best, index, match), claim
+        # Indices only grow, so a maximum does the work of `where`, which is much slower.
+        match = tf.maximum(match, index * tf.cast(overlap > best, tf.int32))
+        favourite = tf.argmax(overlap, axis=1, output_type=tf.int32)[:, None]
+        own = tf.reshape(tf.where(slots == index, favourite, own), tf.shape(classes))
+        return index + 1, tf.maximum(best, overlap), match, own
 
-    zeros = tf.zeros_like(classes[:, :1]) + tf.zeros_like(positions)
-    start = (0, tf.cast(zeros, tf.float32), zeros, zeros - 1)
-    _, best, match, claim = tf.while_loop(
+    zeros = tf.zeros([tf.shape(classes)[0], len(anchors)], tf.int32)
+    start = (0, tf.cast(zeros, tf.float32), zeros, tf.zeros_like(classes))
+    _, best, match, own = tf.while_loop(
         lambda index, *_: index < count, visit, start, parallel_iterations=1
     )
-    return best, tf.where(claim >= 0, claim, match), claim >= 0
+    unclaimed = tf.shape(classes)[1]
+    images = tf.range(tf.shape(classes)[0])[:, None] + tf.zeros_like(own)
+    claims = tf.where(is_real, slots, unclaimed)
+    claim = tf.tensor_scatter_nd_min(zeros + unclaimed, tf.stack([images, own], axis=-1), claims)
+    return best, tf.where(claim < unclaimed, claim, match), claim < unclaimed

@@ -91,11 +91,11 @@ def normalise(images: tf.Tensor, extent: tf.Tensor | None = None) -> tf.Tensor:
 
     Beyond the [..., 2] `extent` the result is zero, as if padding had come after normalising.
     """
-    *batch, height, width, _ = images.shape
-    scale = tf.constant([1 / (255 * std) for std in IMAGENET_STD] * width)
-    shift = tf.constant([m / s for m, s in zip(IMAGENET_MEAN, IMAGENET_STD, strict=True)] * width)
+    leading = [-1] * (images.shape.rank - 3)
+    height, width = (images.shape[axis] or tf.shape(images)[axis] for axis in (-3, -2))
+    scale = tf.tile([1 / (255 * std) for std in IMAGENET_STD], [width])
+    shift = tf.tile([m / s for m, s in zip(IMAGENET_MEAN, IMAGENET_STD, strict=True)], [width])
     # Broadcasting along rows is several times faster than along an axis of three.
-    leading = [-1] * len(batch)
     rows = tf.cast(tf.reshape(images, [*leading, height, 3 * width]), tf.float32) * scale - shift
     if extent is not None:
         inside_y = tf.range(height, dtype=tf.float32)[:, None] < extent[..., 0, None, None]

@@ -118,12 +118,8 @@ def exports(trained):
     return export
 
 
-@pytest.mark.parametrize(
-    ("runtime", "int8"), [(saved_model, False), (onnx, False), (tflite, False), (tflite, True)]
-)
-def test_exports_score_what_training_reported(trained, exports, runtime, int8):
-    folder, line = trained
-    run, results = runtime.reload(str(exports(runtime.__name__.split(".")[-1], int8))), []
+def exported_ap(folder, run):
+    results = []
     for id in range(1, 13):
         found = run({"image": np.asarray(Image.open(folder / f"images/{id}.png"))[None]})
         for row in range(found["num_detections"][0]):
@@ -131,7 +127,24 @@ def test_exports_score_what_training_reported(trained, exports, runtime, int8):
             entry = {"image_id": id, "bbox": [left, top, right - left, bottom - top]}
             category, score = int(found["classes"][0, row]), float(found["scores"][0, row])
             results.append(entry | {"category_id": category, "score": score})
-    assert coco_ap(folder, results) == pytest.approx(line["AP"], abs=0.08 if int8 else 0.002)
+    return coco_ap(folder, results)
+
+
+@pytest.mark.parametrize("runtime", [saved_model, onnx, tflite])
+def test_exports_score_what_training_reported(trained, exports, runtime):
+    folder, line = trained
+    run = runtime.reload(str(exports(runtime.__name__.split(".")[-1])))
+    assert exported_ap(folder, run) == pytest.approx(line["AP"], abs=0.002)
+
+
+def test_an_int8_export_keeps_the_score_or_is_refused(trained, exports):
+    folder, line = trained
+    try:
+        path = exports("tflite", int8=True)
+    except coldframe.UserError as error:
+        assert "differs from the trained model" in str(error)
+    else:
+        assert exported_ap(folder, tflite.reload(str(path))) > line["AP"] - 0.03
 
 
 def test_exports_run_without_coldframe_and_onnx_without_tensorflow(trained, exports, tmp_path):
