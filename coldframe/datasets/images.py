@@ -74,7 +74,8 @@ def stored_image(path: files.PathLike) -> StoredImage:
     with _opened(content, path) as image:
         orientation = _orientation(image)
         is_jpeg = image.format in _JPEG
-        if (is_jpeg or _is_sound_png(content)) and image.mode in ("RGB", "L") and orientation == 1:
+        is_sound = _is_closed_jpeg(content) if is_jpeg else _is_sound_png(content)
+        if is_sound and image.mode in ("RGB", "L") and orientation == 1:
             width, height = image.size
             image.draft(None, (1, 1))  # A JPEG at an eighth of its size still reads every byte.
             image.load()
@@ -85,6 +86,11 @@ def stored_image(path: files.PathLike) -> StoredImage:
         buffer = io.BytesIO()
         upright.save(buffer, format, quality=95, subsampling=0, compress_level=3)
     return StoredImage(buffer.getvalue(), format, *upright.size, digest, orientation, True)
+
+
+def _is_closed_jpeg(content: bytes) -> bool:
+    """Whether an end marker follows the last scan. Pillow may do without; TensorFlow may not."""
+    return content.endswith(b"\xff\xd9") or content.rfind(b"\xff\xd9") > content.rfind(b"\xff\xda")
 
 
 def upright_point(x: float, y: float, orientation: int) -> tuple[float, float]:
