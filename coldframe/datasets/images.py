@@ -74,7 +74,7 @@ def stored_image(path: files.PathLike) -> StoredImage:
     with _opened(content, path) as image:
         orientation = _orientation(image)
         is_jpeg = image.format in _JPEG
-        is_sound = _is_closed_jpeg(content) if is_jpeg else _is_sound_png(content)
+        is_sound = _is_closed_jpeg(content, image) if is_jpeg else _is_sound_png(content)
         if is_sound and image.mode in ("RGB", "L") and orientation == 1:
             width, height = image.size
             image.draft(None, (1, 1))  # A JPEG at an eighth of its size still reads every byte.
@@ -88,9 +88,11 @@ def stored_image(path: files.PathLike) -> StoredImage:
     return StoredImage(buffer.getvalue(), format, *upright.size, digest, orientation, True)
 
 
-def _is_closed_jpeg(content: bytes) -> bool:
-    """Whether an end marker follows the last scan. Pillow may do without; TensorFlow may not."""
-    return content.endswith(b"\xff\xd9") or content.rfind(b"\xff\xd9") > content.rfind(b"\xff\xda")
+def _is_closed_jpeg(content: bytes, image: Image.Image) -> bool:
+    """Whether it has its end marker, which Pillow may do without and TensorFlow may not."""
+    # A thumbnail within the metadata has a marker of its own.
+    metadata = sum(4 + len(data) for _, data in getattr(image, "applist", []))
+    return content.rfind(b"\xff\xd9") > metadata
 
 
 def upright_point(x: float, y: float, orientation: int) -> tuple[float, float]:
