@@ -32,6 +32,13 @@ class ParserConfig(Config):
     )
 
 
+class HeldOutConfig(Config):
+    input_path: str | list[str] = setting(
+        "", "Record files, read and parsed with the settings of validation_data.", is_path=True
+    )
+    num_examples: int | None = setting(None, "Examples in them, for the progress bar.", at_least=0)
+
+
 class DataConfig(Config):
     input_path: str | list[str] | dict[str, str | list[str]] = setting(
         "",

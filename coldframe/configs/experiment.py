@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from coldframe.configs.base import Config, Problem, setting
-from coldframe.configs.data import DataConfig
+from coldframe.configs.data import DataConfig, HeldOutConfig
 from coldframe.configs.optimization import OptimizationConfig
 from coldframe.errors import did_you_mean
 
@@ -50,6 +50,7 @@ class TaskConfig(Config):
     model: ModelConfig = setting(ModelConfig, "The network.")
     train_data: DataConfig = setting(DataConfig(is_training=True), "What to learn from.")
     validation_data: DataConfig = setting(DataConfig, "What to score on.")
+    test_data: HeldOutConfig = setting(HeldOutConfig, "What `evaluate --split=test` scores.")
     label_map: str | None = setting(None, "File of class ids and names.", is_path=True)
     classes: list[ClassConfig] | None = setting(
         None, "The class table. Derived from the label map or the data, and saved with the run."

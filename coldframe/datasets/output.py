@@ -60,8 +60,10 @@ def write_descriptions(
         files.write_atomically(folder / LABEL_MAP, format_label_map(dataset.classes))
         task["label_map"] = f"${{config_dir}}/{LABEL_MAP}"
     task |= dataset.task
-    validation = "val" if "val" in examples else "train"
-    for key, split in (("train_data", "train"), ("validation_data", validation)):
+    splits = {"train_data": "train", "validation_data": "val" if "val" in examples else "train"}
+    if examples.get("test"):
+        splits["test_data"] = "test"
+    for key, split in splits.items():
         shards = f"${{config_dir}}/{split}-*.tfrecord"
         task[key] = {"input_path": shards, "num_examples": examples[split], **task.get(key, {})}
     config = yaml.safe_dump({"task": task}, sort_keys=False, allow_unicode=True)

@@ -180,6 +180,9 @@ task:
     num_examples: null
     skip_faulty_records: false
     tf_data_service_address: null
+  test_data:
+    input_path: ''
+    num_examples: null
   label_map: null
   classes: null
   annotation_file: null
