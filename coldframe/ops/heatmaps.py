@@ -10,6 +10,10 @@ import tensorflow as tf
 FLOOR = 1e-8
 FIT_RADIUS = 3
 """Cells around a peak that locate it. Three alone would follow a deconvolution's ripple."""
+TIE = 1e-5
+"""Cells within this share of a map's range from its maximum differ only by rounding."""
+MIN_BEND = 1e-4
+"""How much a third cell must weigh, beside the best two, for a parabola to be fitted."""
 
 
 class Gaussians(NamedTuple):
@@ -56,15 +60,18 @@ def find_peaks(heatmaps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The place [B, P, 2] and value [B, P] of each channel's maximum, between cells.
 
     A parabola is fitted to the logarithm around the highest cell. That is exact for a Gaussian,
-    also for one up to a cell beyond the edge.
+    also for one up to a cell beyond the edge. Of cells that tie, the first is taken, so that every
+    runtime and batch size finds the same place on a plateau.
     """
     _, height, width, _ = heatmaps.shape
     row_peaks = tf.reduce_max(heatmaps, axis=2)
-    y = _argmax(row_peaks)
-    x = _argmax(tf.reduce_sum(heatmaps * _near(y, height, 0)[:, :, None], axis=1))
+    peaks = tf.reduce_max(row_peaks, axis=1)
+    level = (peaks - TIE * (peaks - tf.reduce_min(heatmaps, axis=[1, 2])))[:, None]
+    y = _first_to_reach(level, row_peaks)
+    x = _first_to_reach(level, tf.reduce_sum(heatmaps * _near(y, height, 0)[:, :, None], axis=1))
     down = tf.reduce_sum(heatmaps * _near(x, width, FIT_RADIUS)[:, None], axis=2)
     across = tf.reduce_sum(heatmaps * _near(y, height, FIT_RADIUS)[:, :, None], axis=1)
-    return tf.stack([_refine(down, y), _refine(across, x)], -1), tf.reduce_max(row_peaks, axis=1)
+    return tf.stack([_refine(down, y), _refine(across, x)], -1), peaks
 
 
 def mass_near(heatmaps: tf.Tensor, points: tf.Tensor, radius: float) -> tf.Tensor:
@@ -108,8 +115,8 @@ def _cells(count: int) -> tf.Tensor:
     return tf.range(count, dtype=tf.float32)
 
 
-def _argmax(profiles: tf.Tensor) -> tf.Tensor:
-    return tf.cast(tf.argmax(profiles, axis=1, output_type=tf.int32), tf.float32)
+def _first_to_reach(level: tf.Tensor, profiles: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.argmax(tf.minimum(profiles, level), 1, output_type=tf.int32), tf.float32)
 
 
 def _near(places: tf.Tensor, count: int, radius: float) -> tf.Tensor:
@@ -128,14 +135,19 @@ def _refine(profiles: tf.Tensor, peaks: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(weights * values, axis=1, keepdims=True)
 
     # In polynomials that are orthogonal under these weights, each coefficient is one quotient.
-    centre = mean(_cells(count)[:, None])
-    line = _cells(count)[:, None] - centre
+    # Cells count from the peak, which keeps the digits that a sharp one needs.
+    cells = _cells(count)[:, None] - peaks[:, None]
+    centre = mean(cells)
+    line = cells - centre
     spread = tf.maximum(mean(line * line), FLOOR)
     skew = mean(line * line * line) / spread
     bowl = line * line - skew * line - spread
     logs = tf.math.log(tf.maximum(weights, FLOOR))
     logs -= mean(logs)
-    curvature = -mean(logs * bowl) / tf.maximum(mean(bowl * bowl), FLOOR)
+    # Any parabola passes through two cells. The quotient is then rounding error over zero.
+    bend = mean(bowl * bowl)
+    is_fitted = tf.cast(bend > MIN_BEND * spread, tf.float32)
+    curvature = -is_fitted * mean(logs * bowl) / tf.maximum(bend, FLOOR)
     vertex = centre + 0.5 * (skew + mean(logs * line) / spread / tf.maximum(curvature, 1e-4))
-    step = tf.clip_by_value(vertex[:, 0] - peaks, -1.0, 1.0)
+    step = tf.clip_by_value(vertex[:, 0], -1.0, 1.0)
     return peaks + step * tf.cast(curvature[:, 0] > 1e-4, tf.float32)

@@ -22,6 +22,8 @@ from coldframe.tasks.base import Task
 from coldframe.tasks.serving import Serving
 
 C = TypeVar("C", bound=DetectionTaskConfig)
+TIE = 2e-6
+"""Scores this close, as a share of either, differ only by rounding."""
 
 
 class DetectionServing(Serving):
@@ -56,8 +58,13 @@ class DetectionServing(Serving):
         overlap = iou(first["boxes"][:, None], second["boxes"][None]).numpy()
         # Boxes clipped to nothing have no overlap, not even with themselves.
         overlap[np.isclose(first["boxes"][:, None], second["boxes"], atol=0.05).all(axis=-1)] = 1
+        overlap *= first["classes"][:, None] == second["classes"]
+        # Among equal scores, rounding decides which box passes NMS and which is the last to fit.
+        ties = np.isclose(first["scores"][:, None], first["scores"], TIE, 0).sum(axis=1) > 1
+        ties[-1] |= len(ties) == len(expected["scores"]) > 1
+        is_level = np.isclose(first["scores"][:, None], second["scores"], TIE, 0)
+        overlap[ties[:, None] & is_level] = 1
         shared = overlap * np.minimum(first["scores"][:, None], second["scores"])
-        shared *= first["classes"][:, None] == second["classes"]
         return float(abs(1 - (shared.max(axis=0).sum() + shared.max(axis=1).sum()) / total))
 
     def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:

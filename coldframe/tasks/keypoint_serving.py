@@ -72,6 +72,14 @@ class KeypointServing(Serving):
         box = example["crop_box"] * np.tile(example["image"].shape[:2], 2)
         return self.accept({"image": example["image"], "box": box})
 
+    def difference(self, expected: Mapping[str, Any], actual: Mapping[str, Any]) -> float:
+        """Each place counts by its score: that of a part that was not found means nothing."""
+        weights = np.maximum(expected["keypoint_scores"], actual["keypoint_scores"])[:, None] + 1e-9
+        first, second = (
+            {**side, "keypoints": side["keypoints"] * weights} for side in (expected, actual)
+        )
+        return super().difference(first, second)
+
     def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
         """In the form of COCO's keypoint results."""
         triples = np.column_stack([prediction["keypoints"][:, ::-1], prediction["keypoint_scores"]])

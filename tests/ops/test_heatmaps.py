@@ -40,3 +40,25 @@ def test_the_mass_near_a_point_is_that_of_its_square():
     flat = heatmaps.spatial_softmax(tf.zeros([1, 12, 16, 2]))
     mass = heatmaps.mass_near(flat, tf.constant([[[5.0, 5.0], [0.0, 0.0]]]), 2)
     np.testing.assert_allclose(mass, [[25 / 192, 9 / 192]], rtol=1e-5)
+
+
+def rounded_otherwise(maps, copies=64):
+    """A batch of the same [h, w, P] maps, as runtimes that add in other orders would give them."""
+    errors = np.random.default_rng(1).uniform(-3e-7, 3e-7, (copies, *maps.shape))
+    return tf.constant(maps * (1 + errors), tf.float32)
+
+
+def test_a_peak_with_only_two_cells_above_zero_stays_on_its_cell():
+    maps = np.full((12, 16, 3), -0.001)
+    maps[5, 9] = 0.9
+    maps[5, [6, 8, 11], [0, 1, 2]] = 0.4
+    found, _ = heatmaps.find_peaks(rounded_otherwise(maps))
+    np.testing.assert_allclose(found, np.broadcast_to([5, 9], found.shape), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["noise", "plateau", "sharp"])
+def test_rounding_does_not_move_a_peak(kind):
+    noise = np.random.default_rng(0).normal(size=(6, 40, 200))
+    maps = {"noise": noise, "plateau": np.minimum(noise, 1), "sharp": np.exp(8 * (noise - 3))}
+    found, _ = heatmaps.find_peaks(rounded_otherwise(maps[kind]))
+    assert np.ptp(found, axis=0).max() < 0.01
