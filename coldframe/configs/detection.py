@@ -26,3 +26,6 @@ class ImageModelConfig(ModelConfig):
 class DetectionTaskConfig(TaskConfig):
     model: ImageModelConfig = setting(ImageModelConfig, "The network.")
     max_num_eval_detections: int = setting(100, "Most detections scored per image.", at_least=1)
+    ignore_difficult: bool = setting(
+        True, "In scoring, objects marked difficult are neither missed nor found, as in VOC."
+    )

@@ -10,6 +10,7 @@ from coldframe.dataloaders.decoder import Decoder, Example, first, image_id, rea
 from coldframe.dataloaders.faults import Check, first_of
 from coldframe.dataloaders.objects import checked_objects
 from coldframe.errors import ConfigError, nearest
+from coldframe.ops import branches
 from coldframe.ops.boxes import area, corners
 from coldframe.ops.lookup import MISSING, lookup_names
 from coldframe.records import keys
@@ -29,7 +30,8 @@ class BoxDecoder(Decoder):
     - `image` [h, w, 3] uint8, `height`, `width`, and the strings `source_id` and `file_name`;
     - `groundtruth_boxes` [n, 4], as fractions of the image;
     - per box, `groundtruth_classes` (stored ids), `groundtruth_outputs` (the model's indices),
-      `groundtruth_area` (square pixels), `groundtruth_is_crowd` and `groundtruth_weights`.
+      `groundtruth_area` (square pixels), `groundtruth_is_crowd` and `groundtruth_weights`;
+      and `groundtruth_is_difficult`, if the kind of record can hold that mark.
 
     Without a class table, any id from 0 up is accepted and is its own index.
     """
@@ -56,7 +58,7 @@ class SimpleDecoder(BoxDecoder):
         self._regenerate = regenerate_source_id
 
     def parse(self, serialized: tf.Tensor) -> Example:
-        features, unreadable = read_features(serialized, _DTYPES)
+        features, unreadable = _read_features(serialized)
         image, source_id = first(features[keys.ENCODED]), first(features[keys.SOURCE_ID])
         ids, class_check = self._class_ids(features)
         checks: list[Check] = [
@@ -71,6 +73,7 @@ class SimpleDecoder(BoxDecoder):
             checks=checks,
             area=features[keys.AREA],
             is_crowd=features[keys.IS_CROWD],
+            is_difficult=features[keys.DIFFICULT],
         )
         return objects | {
             "image": image,
@@ -159,6 +162,18 @@ class ClassNames:
             return ""
         match = nearest(unknown[1], self._ids)
         return f' Nearest: "{match}".' if match else " Add it there, or mend the record."
+
+
+def _read_features(serialized: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+    """Difficult marks of another type spoil no record. They come out as a list that is too long."""
+    features, unreadable = read_features(serialized, _DTYPES | {keys.DIFFICULT: tf.int64})
+
+    def without_marks() -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+        others, is_unreadable = read_features(serialized, _DTYPES)
+        length = (tf.size(others[keys.YMIN]) + 1) * tf.cast(~is_unreadable, tf.int32)
+        return others | {keys.DIFFICULT: tf.ones([length], tf.int64)}, is_unreadable
+
+    return branches.cond(unreadable, without_marks, lambda: (features, unreadable))
 
 
 def _wrong_types(serialized: bytes) -> str:

@@ -12,6 +12,7 @@ from coldframe.records.classes import ClassTable
 
 MARGIN = 0.5
 """A coordinate this far outside [0, 1] is a box past the edge; further, it is in another unit."""
+UNUSED_MARKS = "images whose difficult marks are not one whole number for each box, and go unused"
 
 
 def checked_objects(
@@ -23,11 +24,13 @@ def checked_objects(
     area: tf.Tensor | None = None,
     is_crowd: tf.Tensor | None = None,
     weights: tf.Tensor | None = None,
+    is_difficult: tf.Tensor | None = None,
 ) -> Example:
     """The `groundtruth_*` entries of an example, with its FAULT and NOTES.
 
     `sides` are the stored lists of ymin, xmin, ymax and xmax. The optional lists may be empty.
     The caller's `checks` come first. An example with a fault keeps no object.
+    Training does not need `is_difficult`, so a list of the wrong length gets a note, not a fault.
     """
     number, coordinates = tf.size(sides[0]), tf.concat(sides, axis=0)
     optional = {"areas": area, "crowd flags": is_crowd, "weights": weights}
@@ -53,7 +56,7 @@ def checked_objects(
     boxes = tf.clip_by_value(ordered, 0.0, 1.0)
     usable = has_area(boxes)
     keep = tf.squeeze(tf.where(usable), 1)
-    return {
+    objects: Example = {
         "groundtruth_boxes": tf.gather(boxes, keep),
         "groundtruth_classes": tf.gather(ids, keep),
         "groundtruth_outputs": tf.gather(outputs, keep),
@@ -70,6 +73,11 @@ def checked_objects(
             "boxes without area, dropped": count(~usable),
         },
     }
+    if is_difficult is not None:
+        marks, fits = tf.cast(is_difficult, tf.int64) > 0, tf.size(is_difficult) == number
+        objects["groundtruth_is_difficult"] = tf.gather(listed(marks & fits, 0, tf.bool), keep)
+        objects[NOTES][UNUSED_MARKS] = count(tf.reduce_any(marks) & ~fits)
+    return objects
 
 
 def _same_length(number: tf.Tensor, values: tf.Tensor, what: str, or_empty: bool = False) -> Check:

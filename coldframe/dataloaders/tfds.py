@@ -41,6 +41,7 @@ class TfdsBoxDecoder(BoxDecoder):
             self.classes,
             area=objects.get("area"),
             is_crowd=objects.get("is_crowd"),
+            is_difficult=objects.get("is_difficult"),
         ) | {
             "image": record["image"],
             "source_id": tf.strings.as_string(record["image/id"]) if has_id else file_name,

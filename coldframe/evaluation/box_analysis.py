@@ -7,9 +7,8 @@ import numpy as np
 
 from coldframe.console import Plot, Table
 from coldframe.evaluation.base import Scores
-from coldframe.evaluation.box_scores import Detections, Objects
+from coldframe.evaluation.box_scores import MATCH_IOU, Detections, Objects, overlaps
 
-MATCH_IOU = 0.5
 CONFIDENT = 0.3
 """The score from which a detection is drawn, and counts towards an image's errors."""
 CURVES_SHOWN, CLASSES_SHOWN, POINTS = 10, 24, 200
@@ -19,12 +18,15 @@ Image = tuple[Objects, Detections]
 
 
 def match(truth: Objects, found: Detections, *, same_class: bool = True) -> np.ndarray:
-    """For each detection its object, or SPURIOUS, or IGNORED within a crowd. Best scores first."""
+    """For each detection its object, or SPURIOUS, or IGNORED on a crowd or a difficult object.
+
+    The best scores choose first.
+    """
     result = np.full(len(found.scores), SPURIOUS)
-    overlap = _overlap(found.boxes, truth)
+    overlap = overlaps(found.boxes, truth)
     is_same = found.classes[:, None] == truth.classes
-    result[((overlap >= MATCH_IOU) & is_same & truth.is_crowd).any(axis=1)] = IGNORED
-    overlap[:, truth.is_crowd] = 0
+    result[((overlap >= MATCH_IOU) & is_same & ~truth.is_counted).any(axis=1)] = IGNORED
+    overlap[:, ~truth.is_counted] = 0
     order = np.argsort(-found.scores, kind="stable")
     # The right class has first pick, so that a second guess is spurious rather than a confusion.
     for allowed in [is_same] if same_class else [is_same, ~is_same]:
@@ -40,12 +42,12 @@ def match(truth: Objects, found: Detections, *, same_class: bool = True) -> np.n
 def errors(truth: Objects, found: Detections) -> float:
     """Missed objects plus spurious detections, among the confident ones."""
     matches = match(truth, _from_score(found, CONFIDENT))
-    return float((~truth.is_crowd).sum() - (matches >= 0).sum() + (matches == SPURIOUS).sum())
+    return float(truth.is_counted.sum() - (matches >= 0).sum() + (matches == SPURIOUS).sum())
 
 
 def add_analysis(scores: Scores, images: Sequence[Image], names: Mapping[int, str]) -> None:
     """Adds the report's plots and tables, all at an IoU of 0.5."""
-    objects = Counter(c for truth, _ in images for c in truth.classes[~truth.is_crowd].tolist())
+    objects = Counter(c for truth, _ in images for c in truth.classes[truth.is_counted].tolist())
     if not objects or not any(len(found.scores) for _, found in images):
         return
     matches = np.concatenate([match(truth, found) for truth, found in images])
@@ -84,7 +86,7 @@ def _confusion(
         for index, id in zip(matches.tolist(), found.classes.tolist(), strict=True):
             if index != IGNORED:
                 pairs[None if index == SPURIOUS else int(truth.classes[index]), id] += 1
-        missed = np.setdiff1d(np.flatnonzero(~truth.is_crowd), matches)
+        missed = np.setdiff1d(np.flatnonzero(truth.is_counted), matches)
         pairs.update((id, None) for id in truth.classes[missed].tolist())
     ids = sorted({id for pair in pairs for id in pair if id is not None}, key=lambda i: -objects[i])
     shown = sorted(ids[:CLASSES_SHOWN])
@@ -99,18 +101,6 @@ def _confusion(
     ]
     title = f"Confusion from a score of {threshold:.3f}"
     return Table(title, ["true \\ predicted", *labels, "(missed)"], rows, is_matrix=True)
-
-
-def _overlap(boxes: np.ndarray, truth: Objects) -> np.ndarray:
-    """[k, n] IoU; for a crowd, the share of the detection that lies within it."""
-    low = np.maximum(boxes[:, None, :2], truth.boxes[:, :2])
-    high = np.minimum(
-        boxes[:, None, :2] + boxes[:, None, 2:], truth.boxes[:, :2] + truth.boxes[:, 2:]
-    )
-    shared = np.maximum(high - low, 0).prod(axis=-1)
-    own = boxes[:, None, 2:].prod(axis=-1)
-    union = np.where(truth.is_crowd, own, own + truth.boxes[:, 2:].prod(axis=-1) - shared)
-    return shared / np.maximum(union, 1e-12)
 
 
 def _from_score(found: Detections, threshold: float) -> Detections:

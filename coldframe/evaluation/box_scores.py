@@ -12,6 +12,8 @@ from coldframe.evaluation.base import Scores
 
 STANDARD_CAP = 100
 """How many detections of one class in one image COCO's protocol considers."""
+MATCH_IOU = 0.5
+"""The least overlap at which any figure matches a detection with an object."""
 
 FIGURES = {
     "AP": "precision, averaged over IoU 0.50 to 0.95",
@@ -37,6 +39,12 @@ class Objects(NamedTuple):
     classes: np.ndarray
     areas: np.ndarray
     is_crowd: np.ndarray
+    is_difficult: np.ndarray | np.bool_ = np.False_
+    """VOC's mark. Such an object cannot be missed, and detections that match it are left out."""
+
+    @property
+    def is_counted(self) -> np.ndarray:
+        return ~(self.is_crowd | self.is_difficult)
 
 
 class Detections(NamedTuple):
@@ -54,7 +62,7 @@ def score_boxes(
     max_detections: int = STANDARD_CAP,
 ) -> Scores:
     """Scores `images`, whose order breaks ties between equal scores. Class ids may be any."""
-    counts = Counter(c for truth, _ in images for c in truth.classes[~truth.is_crowd].tolist())
+    counts = Counter(c for truth, _ in images for c in truth.classes[truth.is_counted].tolist())
     labels = _distinct({id: names.get(id, str(id)) for id in sorted({*names, *counts})})
     figures: dict[str, float | None] = dict.fromkeys(FIGURES)
     by_class: dict[int, float | None] = {}
@@ -81,13 +89,47 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def difficult_notes(truths: Sequence[Objects], switch: str) -> list[str]:
+    """How many difficult objects were ignored. `switch` tells the user how to count them."""
+    count = sum(int((truth.is_difficult & ~truth.is_crowd).sum()) for truth in truths)
+    note = f"Ignored {plural(count, 'object')} marked difficult, as VOC does. {switch} to count"
+    return [f"{note} every object."] if count else []
+
+
+def overlaps(boxes: np.ndarray, truth: Objects) -> np.ndarray:
+    """[k, n] IoU; for a crowd, the share of the detection that lies within it."""
+    low = np.maximum(boxes[:, None, :2], truth.boxes[:, :2])
+    high = np.minimum(
+        boxes[:, None, :2] + boxes[:, None, 2:], truth.boxes[:, :2] + truth.boxes[:, 2:]
+    )
+    shared = np.maximum(high - low, 0).prod(axis=-1)
+    own = boxes[:, None, 2:].prod(axis=-1)
+    union = np.where(truth.is_crowd, own, own + truth.boxes[:, 2:].prod(axis=-1) - shared)
+    return shared / np.maximum(union, 1e-12)
+
+
+def _in_coco_terms(truth: Objects, found: Detections) -> list[np.ndarray]:
+    """Boxes, classes, areas and crowd flags, under which COCO's protocol ignores what VOC's does.
+
+    A crowd would also excuse any small box within it. So a difficult object gets an area beyond
+    every range of sizes, and a copy for each detection that may match it.
+    """
+    if not np.any(truth.is_difficult):
+        return [truth.boxes, truth.classes, truth.areas, truth.is_crowd]
+    is_near = overlaps(found.boxes, truth) >= MATCH_IOU - 1e-6
+    near = (is_near & (found.classes[:, None] == truth.classes)).sum(axis=0)
+    areas = np.where(truth.is_difficult, 1e12, truth.areas)
+    columns = truth.boxes, truth.classes, areas, truth.is_crowd
+    return [np.repeat(values, np.where(truth.is_difficult, near, 1), axis=0) for values in columns]
+
+
 def _curves(
     images: Sequence[tuple[Objects, Detections]], class_ids: list[int], max_detections: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Precision [IoU, recall, class, size, cap] and recall [IoU, class, size, cap]; -1 if empty."""
     # Images and classes are renumbered from 1, since the library takes only some ids.
     numbers = np.arange(1, len(images) + 1)
-    truths, founds = zip(*images, strict=True)
+    truths, founds = [_in_coco_terms(*image) for image in images], [found for _, found in images]
     truth = Objects(*map(np.concatenate, zip(*truths, strict=True)))
     found = Detections(*map(np.concatenate, zip(*founds, strict=True)))
 
@@ -95,7 +137,7 @@ def _curves(
     dataset = hotcoco.COCO.from_arrays(
         [{"id": number, "width": 1, "height": 1} for number in numbers.tolist()],
         [{"id": number, "name": str(number)} for number in range(1, len(class_ids) + 1)],
-        np.repeat(numbers, [len(each.classes) for each in truths])[kept],
+        np.repeat(numbers, [len(boxes) for boxes, *_ in truths])[kept],
         np.searchsorted(class_ids, truth.classes[kept]) + 1,
         truth.boxes[kept],
         area=truth.areas[kept],
@@ -146,7 +188,7 @@ def _distinct(names: dict[int, str]) -> dict[int, str]:
 
 def _notes(images: Sequence[tuple[Objects, Detections]], max_detections: int) -> list[str]:
     notes = []
-    sizes = [int((~truth.is_crowd).sum()) for truth, _ in images]
+    sizes = [int(truth.is_counted.sum()) for truth, _ in images]
     if not any(sizes):
         notes.append("The scored images have no labelled objects, so no figure is defined.")
     elif not any(len(found.scores) for _, found in images):

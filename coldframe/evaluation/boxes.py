@@ -8,8 +8,16 @@ import numpy as np
 from coldframe.errors import DataError
 from coldframe.evaluation.base import Scores
 from coldframe.evaluation.box_analysis import add_analysis, errors
-from coldframe.evaluation.box_scores import STANDARD_CAP, Detections, Objects, plural, score_boxes
+from coldframe.evaluation.box_scores import (
+    STANDARD_CAP,
+    Detections,
+    Objects,
+    difficult_notes,
+    plural,
+    score_boxes,
+)
 from coldframe.evaluation.coco_json import Id, id_order, parse_id, read_categories, read_truth
+from coldframe.evaluation.pairing import ImagePairing, are_named, class_named
 
 __all__ = ["BoxEvaluator", "read_categories"]
 
@@ -18,6 +26,7 @@ class BoxEvaluator:
     """COCO scores against the examples' own boxes, or against those of `annotation_file`.
 
     `names` are by source id. `max_detections` is the most that the model returns for an image.
+    With `ignore_difficult`, an object that has VOC's mark is neither missed nor found.
     """
 
     def __init__(
@@ -25,8 +34,12 @@ class BoxEvaluator:
         names: Mapping[int, str],
         annotation_file: str | None = None,
         max_detections: int = STANDARD_CAP,
+        ignore_difficult: bool = True,
     ) -> None:
-        self._file = _TruthFile(annotation_file, names) if annotation_file else None
+        self._file = (
+            _TruthFile(annotation_file, names, ignore_difficult) if annotation_file else None
+        )
+        self._ignore_difficult = ignore_difficult
         self._names = self._file.names if self._file else dict(names)
         self._max_detections = max_detections
         self._images: list[tuple[Any, Objects, Detections]] = []
@@ -38,7 +51,7 @@ class BoxEvaluator:
         height, width = map(int, prediction["image_size"])
         found = self._detections(prediction)
         if self._file is None:
-            truth = _objects(example, height, width)
+            truth = _objects(example, height, width, self._ignore_difficult)
         else:
             image = self._file.claim(id, file_name, (height, width))
             if image is None:
@@ -52,6 +65,9 @@ class BoxEvaluator:
         ordered = sorted(self._images, key=lambda image: image[0])
         scores = score_boxes([image[1:] for image in ordered], self._names, self._max_detections)
         add_analysis(scores, [image[1:] for image in ordered], self._names)
+        scores.notes += difficult_notes(
+            [image[1] for image in ordered], "Set task.ignore_difficult to false"
+        )
         if self._not_finite:
             scores.notes.append(
                 f"Left out {plural(self._not_finite, 'detection')} with NaN or infinite values. "
@@ -74,27 +90,24 @@ class BoxEvaluator:
 class _TruthFile:
     """Pairs the examples and classes of a run with those of an annotation file."""
 
-    def __init__(self, path: str, names: Mapping[int, str]) -> None:
-        self.truth = read_truth(path)
+    def __init__(self, path: str, names: Mapping[int, str], ignore_difficult: bool) -> None:
+        self.truth = read_truth(path, ignore_difficult)
+        self._pairing = ImagePairing(self.truth)
         self._seen: dict[Id, str] = {}
         self._repeats = 0
         self._resized = 0
         self._strangers: list[str] = []
         self._classes: dict[int, int] | None = None
         self.names = dict(self.truth.names)
-        if _are_named(names) and _are_named(self.names):
+        if are_named(names) and are_named(self.names):
             self._join_by_name(names)
-        elif _are_named(names):
+        elif are_named(names):
             self.names |= names
 
     def _join_by_name(self, names: Mapping[int, str]) -> None:
-        ids = {name: id for id, name in self.names.items()}
-        self._classes = {
-            id: id if self.names.get(id) == name else ids[name]
-            for id, name in names.items()
-            if name in ids
-        }
-        self._strangers = [name for id, name in names.items() if name not in (*ids, str(id))]
+        found = {id: class_named(self.truth, name, id) for id, name in names.items()}
+        self._classes = {id: theirs for id, theirs in found.items() if theirs is not None}
+        self._strangers = [n for id, n in names.items() if found[id] is None and n != str(id)]
         if not self._classes:
             raise DataError(
                 f"{self.truth.path}: has none of the model's classes ({_some(names)}); it has "
@@ -103,7 +116,7 @@ class _TruthFile:
 
     def claim(self, id: Id, file_name: str, size: tuple[int, int]) -> Id | None:
         """The file's id for this example, or None when the same picture was already scored."""
-        image = self.truth.find(id, file_name)
+        image = self._pairing.find(id, file_name)
         example = f'the example with source id "{id}" and file name "{file_name}"'
         if image is None:
             raise DataError(
@@ -132,7 +145,7 @@ class _TruthFile:
         return Detections(found.boxes[kept], classes, found.scores[kept])
 
     def notes(self) -> list[str]:
-        notes = []
+        notes = self._pairing.renamed_notes()
         if len(self._seen) < len(self.truth.objects):
             notes.append(f"scored {len(self._seen):,} of its {len(self.truth.objects):,} images.")
         if self._repeats:
@@ -147,7 +160,9 @@ class _TruthFile:
         return self.truth.notes + [f"{self.truth.path}: {note}" for note in notes]
 
 
-def _objects(example: Mapping[str, Any], height: int, width: int) -> Objects:
+def _objects(
+    example: Mapping[str, Any], height: int, width: int, ignore_difficult: bool
+) -> Objects:
     normalised = np.asarray(example["groundtruth_boxes"], float).reshape(-1, 4)
     boxes = _xywh(normalised * [height, width, height, width])
     areas = np.asarray(example["groundtruth_area"], float)
@@ -158,6 +173,7 @@ def _objects(example: Mapping[str, Any], height: int, width: int) -> Objects:
         np.array(example["groundtruth_classes"], int),
         np.where(areas < 0, boxes[:, 2] * boxes[:, 3], areas),
         np.array(example["groundtruth_is_crowd"], bool) | is_weightless,
+        np.logical_and(example.get("groundtruth_is_difficult", False), ignore_difficult),
     )
 
 
@@ -168,10 +184,6 @@ def _xywh(yxyx: np.ndarray) -> np.ndarray:
 
 def _text(value: Any) -> str:
     return np.asarray(value).item().decode(errors="backslashreplace")
-
-
-def _are_named(names: Mapping[int, str]) -> bool:
-    return any(name != str(id) for id, name in names.items())
 
 
 def _some(names: Mapping[int, str]) -> str:

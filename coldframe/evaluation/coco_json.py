@@ -1,10 +1,10 @@
 """Reads COCO annotation and results files for scoring, naming the entry at fault."""
 
+import functools
 import json
 import math
-import posixpath
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,10 +14,13 @@ import numpy as np
 from coldframe import files
 from coldframe.errors import DataError
 from coldframe.evaluation.box_scores import Detections, Objects, plural
+from coldframe.evaluation.pairing import ImagePairing, are_named, class_named
 
-MAX_BYTES = 4 * 2**30
+MAX_BYTES = 2 * 2**30
 
 Id = int | str
+Category = tuple[Id | None, str]
+"""A result's category: its id, and its name or ""."""
 
 
 def parse_id(value: Any) -> Id:
@@ -62,6 +65,17 @@ class _Entry:
             raise self._wrong("bbox", "four finite numbers: x, y, width and height in pixels")
         return box
 
+    def category(self) -> Category:
+        name = str(self.values.get("category_name") or "")
+        id = None if name and "category_id" not in self.values else self.id("category_id")
+        return id, "" if name == str(id) else name  # A model without names gives its ids as text.
+
+    def is_difficult(self) -> bool:
+        """VOC's mark, on the annotation or, as CVAT writes it, among its attributes."""
+        attributes = self.values.get("attributes")
+        marks = (attributes if isinstance(attributes, dict) else {}) | self.values
+        return str(marks.get("difficult")).strip().lower() in ("1", "1.0", "true", "yes", "y")
+
     def _wrong(self, key: str, expected: str) -> DataError:
         found = json.dumps(self.values[key])[:60] if key in self.values else "missing"
         return self.fault(f'"{key}" is {found}. It must be {expected}.')
@@ -78,18 +92,9 @@ class Truth:
     objects: dict[Id, Objects] = field(default_factory=dict)
     sizes: dict[Id, tuple[Any, Any]] = field(default_factory=dict)
     """Height and width as the file states them, or None."""
-    by_file_name: dict[str, set[Id]] = field(default_factory=dict)
+    file_names: dict[Id, str] = field(default_factory=dict)
+    used_classes: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
-
-    def find(self, id: Id | None, file_name: str) -> Id | None:
-        """The image with this id, unless the file name singles out another: ids get renumbered."""
-        for spelling in _spellings(file_name):
-            matches = self.by_file_name.get(spelling, set())
-            if id in matches:
-                return id
-            if len(matches) == 1:
-                return next(iter(matches))
-        return id if id in self.sizes else None
 
 
 def read_categories(annotation_file: str) -> dict[int, str]:
@@ -97,7 +102,8 @@ def read_categories(annotation_file: str) -> dict[int, str]:
     return read_truth(annotation_file).names
 
 
-def read_truth(path: str) -> Truth:
+def read_truth(path: str, ignore_difficult: bool = True) -> Truth:
+    """Without `ignore_difficult`, objects lose that mark."""
     content = _read_json(path)
     for section in ("images", "categories", "annotations"):
         if not (isinstance(content, dict) and isinstance(content.get(section), list)):
@@ -109,54 +115,105 @@ def read_truth(path: str) -> Truth:
     truth = Truth(path)
     _add_images(truth, content["images"])
     _add_categories(truth, content["categories"])
-    _add_annotations(truth, content["annotations"])
+    _add_annotations(truth, content["annotations"], ignore_difficult)
     return truth
 
 
 def read_results(path: str, truth: Truth) -> tuple[dict[Id, Detections], list[str]]:
-    """The detections of every image of `truth`, and notes on those that were left out."""
+    """The detections of every image of `truth`, and notes on how they were paired with it."""
     content = _read_json(path)
     if not isinstance(content, list):
         raise DataError(
             f"{path}: is not a COCO results file, which is a list of objects with "
             '"image_id", "category_id", "bbox" and "score".'
         )
+    images, notes = _result_images(content, path, truth)
+    categories = Counter(entry.category() for entry in _entries(content, path, "results"))
+    classes, class_notes = _result_classes(categories, truth)
     rows: dict[Id, list[tuple[Any, ...]]] = {image: [] for image in truth.objects}
-    unknown: list[Id] = []
+    for entry, image in zip(_entries(content, path, "results"), images, strict=True):
+        box, category, score = entry.box(), classes[entry.category()], entry.number("score")
+        if category is not None:
+            rows[image].append((box, category, score))
+    found = {image: Detections(*_columns(each, int, float)) for image, each in rows.items()}
+    return found, [f"{path}: {note}" for note in notes + class_notes]
+
+
+def check_size(path: str) -> None:
+    if files.exists(path) and (size := files.size(path)) > MAX_BYTES:
+        raise DataError(
+            f"{path}: has {size:,} bytes, over the limit of 2 GiB. Leave out masks, spaces and "
+            "the weakest detections, or score a part of the images."
+        )
+
+
+def _result_images(content: list[Any], path: str, truth: Truth) -> tuple[list[Id], list[str]]:
+    """The image of each entry, and notes."""
+    pairing, images = ImagePairing(truth), []
+    find = functools.cache(pairing.find)
+    claimed: dict[Id, str] = {}
     for entry in _entries(content, path, "results"):
         file_name = str(entry.values.get("file_name") or "")
         id = None if file_name and "image_id" not in entry.values else entry.id("image_id")
-        image = truth.find(id, file_name)
-        if image is None:
+        if (image := find(id, file_name)) is None:
             raise entry.fault(
                 f"the image {json.dumps(file_name or id)} is not in {truth.path}. "
                 "Check that both files are of the same split."
             )
-        category, box, score = entry.id("category_id"), entry.box(), entry.number("score")
-        if category in truth.classes:
-            rows[image].append((box, truth.classes[category], score))
-        else:
-            unknown.append(category)
-    notes = []
-    if unknown:
+        if file_name and claimed.setdefault(image, file_name) != file_name:
+            raise entry.fault(
+                f'"{file_name}" and "{claimed[image]}" both match the image {json.dumps(image)} '
+                f"of {truth.path}. Keep the results of one, or spell the names as that file does."
+            )
+        images.append(image)
+    notes = [
+        f"matched {plural(len(pairing.renumbered), 'image')} by file name, because the ids differ "
+        f"from those of {truth.path}: {example}."
+        for example in list(pairing.renumbered.values())[:1]
+    ]
+    return images, notes + pairing.renamed_notes()
+
+
+def _result_classes(
+    categories: Counter[Category], truth: Truth
+) -> tuple[dict[Category, int | None], list[str]]:
+    """The class in `truth` of each category of the results, or None; and notes."""
+    by_id = {
+        (id, name): truth.classes.get(id) if id is not None else None for id, name in categories
+    }
+    named = [key for key in by_id if key[1] and are_named(truth.names)]
+    by_name = {key: class_named(truth, key[1], by_id[key]) for key in named}
+    classes, notes = by_id | by_name, []
+    if named and set(by_name.values()) == {None}:
+        classes = by_id
         notes.append(
-            f"{path}: left out {plural(len(unknown), 'detection')} of categories that are not in "
-            f"{truth.path}, such as {json.dumps(unknown[0])}. Check that both use the same ids."
+            f'no category name, such as "{named[0][1]}", is in {truth.path}, so categories were '
+            "matched by id. Check that both files number them alike."
         )
-    found = {image: Detections(*_columns(each, int, float)) for image, each in rows.items()}
-    return found, notes
+    elif moved := [k for k in named if k[0] is not None and by_name[k] not in (None, by_id[k])]:
+        theirs = {key: id for id, key in truth.classes.items()}
+        notes.append(
+            f"matched categories by name, because the ids differ from those of {truth.path}: "
+            + ", ".join(f'"{k[1]}" is {k[0]} and {theirs[by_name[k] or 0]}' for k in moved[:3])
+            + (f", and {len(moved) - 3:,} more." if moved[3:] else ".")
+        )
+    if unknown := [key for key, found in classes.items() if found is None]:
+        count, (id, name) = sum(categories[key] for key in unknown), unknown[0]
+        notes.append(
+            f"left out {plural(count, 'detection')} of categories that are not in {truth.path}, "
+            f"such as {json.dumps(name or id, ensure_ascii=False)}. Check that both use the same "
+            f"{'names' if name else 'ids'}."
+        )
+    return classes, notes
 
 
 def _add_images(truth: Truth, images: list[Any]) -> None:
-    by_file_name = defaultdict(set)
     for entry in _entries(images, truth.path, "images"):
         id = entry.id("id")
         if id in truth.sizes:
             raise entry.fault(f"the id {json.dumps(id)} is taken. Give each image its own.")
         truth.sizes[id] = entry.values.get("height"), entry.values.get("width")
-        for spelling in _spellings(str(entry.values.get("file_name") or "")):
-            by_file_name[spelling].add(id)
-    truth.by_file_name = dict(by_file_name)
+        truth.file_names[id] = str(entry.values.get("file_name") or "")
 
 
 def _add_categories(truth: Truth, categories: list[Any]) -> None:
@@ -172,7 +229,7 @@ def _add_categories(truth: Truth, categories: list[Any]) -> None:
         truth.names[truth.classes[id]] = name
 
 
-def _add_annotations(truth: Truth, annotations: list[Any]) -> None:
+def _add_annotations(truth: Truth, annotations: list[Any], ignore_difficult: bool) -> None:
     rows: dict[Id, list[tuple[Any, ...]]] = {id: [] for id in sorted(truth.sizes, key=id_order)}
     orphans = 0
     for entry in _entries(annotations, truth.path, "annotations"):
@@ -186,14 +243,17 @@ def _add_annotations(truth: Truth, annotations: list[Any]) -> None:
             raise entry.fault(f'"iscrowd" is {json.dumps(is_crowd)[:60]}. It must be 0 or 1.')
         area = entry.number("area", default=box[2] * box[3])
         if image in rows:
-            rows[image].append((box, truth.classes[category], area, is_crowd))
+            is_difficult = ignore_difficult and entry.is_difficult()
+            rows[image].append((box, truth.classes[category], area, is_crowd, is_difficult))
+            truth.used_classes.add(truth.classes[category])
         else:
             orphans += 1
     if orphans:
         truth.notes.append(
             f"{truth.path}: left out {plural(orphans, 'annotation')} of images it does not list."
         )
-    truth.objects = {id: Objects(*_columns(each, int, float, bool)) for id, each in rows.items()}
+    for id, each in rows.items():
+        truth.objects[id] = Objects(*_columns(each, int, float, bool, bool))
 
 
 def _columns(rows: list[tuple[Any, ...]], *dtypes: type) -> Iterator[np.ndarray]:
@@ -212,6 +272,7 @@ def _entries(items: list[Any], path: str, section: str) -> Iterator[_Entry]:
 
 
 def _read_json(path: str) -> Any:
+    check_size(path)
     text = files.read_text(path, max_bytes=MAX_BYTES)
     try:
         return json.loads(text)
@@ -222,12 +283,6 @@ def _read_json(path: str) -> Any:
         ) from error
     except (RecursionError, ValueError) as error:
         raise DataError(f"{path}: is not a COCO file: {error}.") from error
-
-
-def _spellings(file_name: str) -> list[str]:
-    """The path as written, then without its folders."""
-    path = file_name.replace("\\", "/")
-    return [path, posixpath.basename(path)] if path else []
 
 
 def _is_number(value: Any) -> bool:

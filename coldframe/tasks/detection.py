@@ -128,7 +128,10 @@ class DetectionTask(Task[C]):
     def build_evaluator(self) -> BoxEvaluator:
         config = self.config
         return BoxEvaluator(
-            self.classes.names, config.annotation_file or None, config.max_num_eval_detections
+            self.classes.names,
+            config.annotation_file or None,
+            config.max_num_eval_detections,
+            config.ignore_difficult,
         )
 
     def build_statistics(self, data: DataConfig) -> Statistics:

@@ -102,6 +102,7 @@ def test_what_is_missing_or_left_out_is_noted(score, logged, truth, results, not
         (TRUTH, [FOUND | {"bbox": [1, 2, 3]}], '"bbox" is [1, 2, 3]'),
         (TRUTH, [FOUND | {"score": float("nan")}], '"score" is NaN'),
         (TRUTH, [OBJECT], '"score" is missing'),
+        (TRUTH, [FOUND | {"file_name": n} for n in ("a.jpg", "a.png")], "both match the image 1"),
         (TRUTH, [[1, 2]], "results[0]: is [1, 2]"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",
@@ -110,6 +111,60 @@ def test_bad_files_are_refused_with_the_place(score, truth, results, message):
     status, out, errors = score(truth, results)
     assert (status, out) == (2, "")
     assert message in errors
+
+
+PAIR = {
+    "images": [{"id": 1, "file_name": "left/a.jpg"}, {"id": 2, "file_name": "right/b.jpg"}],
+    "categories": [CATEGORY, {"id": 4, "name": "dog"}],
+    "annotations": [OBJECT, OBJECT | {"image_id": 2, "category_id": 4}],
+}
+
+
+@pytest.mark.parametrize(
+    ("cat", "dog", "ap", "note"),
+    [
+        ((1, "", 4, "cat"), (2, "", 3, "dog"), 1, '"cat" is 4 and 3, "dog" is 3 and 4'),
+        ((1, "", 0, "Cat"), (2, "", 1, "Dog"), 1, "categories by name, because the ids differ"),
+        ((2, "a.jpg", 3, ""), (1, "b.jpg", 4, ""), 1, "2 images by file name"),
+        ((2, "x/left/a.png", 3, ""), (1, "B.JPG", 4, ""), 1, "2 images by file name"),
+        (("a", "", 3, ""), ("b", "", 4, ""), 1, "2 images by file name"),
+        ((1, "c.jpg", 3, ""), (2, "d.jpg", 4, ""), 1, "though the file names differ"),
+        ((1, "", 3, "cat"), (2, "", 4, "fox"), 0.5, 'not in TRUTH, such as "fox"'),
+        ((1, "", 3, "chat"), (2, "", 4, "chien"), 1, "were matched by id"),
+        ((1, "a.jpg", 3, "3"), (2, "b.jpg", 4, "4"), 1, ""),
+    ],
+)
+def test_names_win_over_ids_with_a_note(score, logged, tmp_path, cat, dog, ap, note):
+    keys = ("image_id", "file_name", "category_id", "category_name")
+    results = [FOUND | dict(zip(keys, values, strict=True)) for values in (cat, dog)]
+    assert json.loads(score(PAIR, results, "--json")[1])["AP"] == pytest.approx(ap)
+    assert len(logged) == bool(note)
+    assert note.replace("TRUTH", str(tmp_path / "truth.json")) in "".join(logged)
+
+
+def test_the_cap_on_detections_can_be_raised(score, logged):
+    boxes = [{"bbox": [10 * n, 0, 8, 8]} for n in range(150)]
+    files = TRUTH | {"annotations": [OBJECT | b for b in boxes]}, [FOUND | b for b in boxes]
+    assert json.loads(score(*files, "--json")[1])["ARs"] == pytest.approx(100 / 150)
+    assert "--max_detections=150" in " ".join(logged)
+    assert json.loads(score(*files, "--json", "--max_detections=150")[1])["AP"] == pytest.approx(1)
+    assert "can only raise" in score(*files, "--max_detections=50")[2]
+
+
+@pytest.mark.parametrize("mark", [{"difficult": 1}, {"attributes": {"difficult": "true"}}])
+def test_difficult_objects_count_only_on_request(score, logged, mark):
+    truth = TRUTH | {"annotations": [OBJECT, OBJECT | {"bbox": [90, 90, 9, 9]} | mark]}
+    assert json.loads(score(truth, [FOUND], "--json")[1])["AP50"] == pytest.approx(1)
+    assert "Ignored 1 object marked difficult" in logged[0]
+    counted = json.loads(score(truth, [FOUND], "--json", "--count_difficult")[1])
+    assert counted["AP50"] == pytest.approx(51 / 101)
+
+
+def test_a_huge_file_is_refused_before_anything_is_read(score, tmp_path):
+    with open(tmp_path / "results.json", "wb") as stream:
+        stream.truncate(2 * 2**30 + 1)  # Sparse, so it takes no space.
+    status, _, errors = score("not read", None)
+    assert status == 2 and "results.json: has 2,147,483,649 bytes, over the limit" in errors
 
 
 def test_listing_the_command_loads_no_numpy():

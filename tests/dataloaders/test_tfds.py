@@ -28,7 +28,7 @@ def build(folder, name, config):
     def examples():
         for id in range(6):
             one = {"bbox": kinds.BBox(0.25, 0.5, 0.75, 1.0), "label": id % 2}
-            one |= {"area": 99, "is_crowd": False} if is_coco else {"is_difficult": False}
+            one |= {"area": 99, "is_crowd": False} if is_coco else {"is_difficult": id < 2}
             record = {"image": io.BytesIO(image_bytes()), "image/filename": f"{id}.jpg"}
             yield id, record | {"objects": [one]} | ({"image/id": 100 + id} if is_coco else {})
 
@@ -55,6 +55,10 @@ def test_tfds_records_become_batches_with_their_own_class_names(tmp_path, name, 
     assert sorted(truth["classes"][:, 0]) == [0, 0, 0, 1, 1, 1]
     assert (truth["boxes"][:, 0] == [6, 16, 18, 32]).all() and (truth["areas"][:, 0] == area).all()
     assert len(set(truth["source_id"])) == 6
+
+    examples = whole.build_reader(whole.config.validation_data).examples().as_numpy_iterator()
+    marked = [e["file_name"] for e in examples if np.any(e.get("groundtruth_is_difficult"))]
+    assert sorted(marked) == ([b"0.jpg", b"1.jpg"] if name == "voc" else [])
 
     part = task(tmp_path, f"{name}/{config}", "train[1:3]")
     assert part.build_reader(part.config.train_data).count() == 2

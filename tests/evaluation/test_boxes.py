@@ -171,13 +171,16 @@ def annotation_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("id", "file_name"), [(b"7", b""), (b"007", b"x.jpg"), (b"", b"a.jpg"), (b"b", b"old/a.jpg")]
+    ("id", "file_name"),
+    [(b"7", b""), (b"007", b"x.jpg"), (b"", b"a.jpg"), (b"b", b"old/a.jpg"), (b"b", b"A.png")],
 )
 def test_the_file_supplies_the_truth_of_the_images_seen(annotation_file, id, file_name):
     pair = example([], [], id=id, file_name=file_name), prediction(classes=[2])
     scores = score([pair], annotation_file=annotation_file)
     assert [scores.metrics["AP/dog"], scores.metrics["AP/cat"]] == [pytest.approx(1), None]
-    assert scores.notes == [f"{annotation_file}: scored 1 of its 2 images."]
+    *others, last = scores.notes
+    assert last == f"{annotation_file}: scored 1 of its 2 images."
+    assert ["file names differ" in note for note in others] == [True] * (file_name == b"x.jpg")
 
 
 @pytest.mark.parametrize("names", [{}, {1: "1", 2: "2"}])
@@ -211,3 +214,15 @@ def test_a_file_of_other_data_is_refused(annotation_file, ids, names, message):
 
 def test_categories_are_read_by_id(annotation_file):
     assert read_categories(annotation_file) == {1: "dog", 2: "cat"}
+
+
+def test_a_class_joins_the_category_of_its_name_that_has_objects(tmp_path):
+    categories = [{"id": 1, "name": "Cat"}, {"id": 5, "name": "Cat"}, {"id": 9, "name": "Cat"}]
+    cat = {"image_id": 7, "category_id": 5, "bbox": xywh(BOX)}
+    content = {"images": [{"id": 7}], "categories": categories, "annotations": [cat]}
+    (path := tmp_path / "truth.json").write_text(json.dumps(content))
+    pairs = [(example(id=b"7"), prediction())]
+    assert score(pairs, annotation_file=str(path)).metrics["AP"] == pytest.approx(1)
+    path.write_text(json.dumps(content | {"annotations": [cat, cat | {"category_id": 9}]}))
+    with pytest.raises(DataError, match='5, 9 are all named "cat"'):
+        score(pairs, annotation_file=str(path))

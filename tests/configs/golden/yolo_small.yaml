@@ -177,6 +177,7 @@ task:
   freeze_backbone: false
   freeze_to_level: 2
   max_num_eval_detections: 100
+  ignore_difficult: true
   weight_decay: 0.0
   smart_bias_lr: 0.0
 trainer:

@@ -1,0 +1,84 @@
+"""Finds the images and classes of an annotation file that results speak of.
+
+Names win over ids, because tools renumber. `score` and `task.annotation_file` share these rules.
+"""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from coldframe.errors import DataError
+from coldframe.evaluation.box_scores import plural
+
+if TYPE_CHECKING:
+    from coldframe.evaluation.coco_json import Id, Truth
+
+
+class ImagePairing:
+    def __init__(self, truth: "Truth") -> None:
+        self._truth = truth
+        self._by_spelling: defaultdict[tuple[bool, str], set[Id]] = defaultdict(set)
+        for id, file_name in truth.file_names.items():
+            for spelling in _spellings(file_name):
+                self._by_spelling[spelling].add(id)
+        self.renumbered: dict[Id, str] = {}
+        """Images that were found by name under another id, each with a description."""
+        self.renamed: dict[Id, str] = {}
+        """Those that were found by id under another name."""
+
+    def find(self, id: "Id | None", file_name: str) -> "Id | None":
+        """The image with this id, unless the file name singles out another."""
+        is_listed = id in self._truth.sizes
+        # Without a file name, an id that the file lacks is often the name, or its stem.
+        name = file_name or ("" if is_listed or not isinstance(id, str) else id)
+        for spelling in _spellings(name):
+            matches = self._by_spelling.get(spelling, set())
+            if id in matches:
+                return id
+            if len(matches) == 1:
+                [image] = matches
+                if id is not None:
+                    self.renumbered[image] = f'"{name}" is {id} and {image}'
+                return image
+        if id is None or not is_listed:
+            return None
+        if file_name and (stated := self._truth.file_names[id]):
+            self.renamed[id] = f'{id} is "{file_name}" and "{stated}"'
+        return id
+
+    def renamed_notes(self) -> list[str]:
+        return [
+            f"matched {plural(len(self.renamed), 'image')} by id, though the file names differ: "
+            f"{example}. Check that both are of the same split."
+            for example in list(self.renamed.values())[:1]
+        ]
+
+
+def are_named(names: Mapping[int, str]) -> bool:
+    return any(name != str(id) for id, name in names.items())
+
+
+def class_named(truth: "Truth", name: str, own: int | None) -> int | None:
+    """The file's class of this name, in any letter case, or None. `own` decides among several."""
+    ids = [id for id, other in truth.names.items() if other == name]
+    folded = name.strip().casefold()
+    ids = ids or [id for id, other in truth.names.items() if other.strip().casefold() == folded]
+    if len(ids) > 1:  # Roboflow lists an unused parent, which may share a class's name.
+        ids = [id for id in ids if id in truth.used_classes] or ids[:1]
+    if len(ids) > 1 and own not in ids:
+        raise DataError(
+            f'{truth.path}: the categories {", ".join(map(str, ids))} are all named "{name}", and '
+            "the detections' id is none of them. Give each category its own name."
+        )
+    return own if own in ids else next(iter(ids), None)
+
+
+def _spellings(file_name: str) -> Iterator[tuple[bool, str]]:
+    """The path with ever fewer of its folders; then again, without extension and letter case."""
+    path = file_name.replace("\\", "/")
+    stem, extension = posixpath.splitext(path)
+    is_extension = extension[1:2].isalpha() and len(extension) <= len(".jpeg")
+    for is_exact, text in [(True, path), (False, (stem if is_extension else path).casefold())]:
+        parts = text.split("/") if text else []
+        yield from ((is_exact, "/".join(parts[first:])) for first in range(len(parts)))
