@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from coldframe import files
 from coldframe.console import print_tables
+from coldframe.errors import ConfigError
 
 if TYPE_CHECKING:
     from coldframe.engine.comparison import Run
@@ -25,9 +26,21 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def show(runs: Sequence["Run"], csv: str | None, curves: str | None) -> None:
-    from coldframe.engine import comparison
+def check_outputs(csv: str | None, curves: str | None) -> None:
+    from coldframe.engine import outputs
 
+    if csv and curves and os.path.abspath(csv) == os.path.abspath(curves):
+        raise ConfigError(f"--csv and --curves both name {csv}. Give each its own file.")
+    if csv:
+        outputs.check(os.path.expanduser(csv), outputs.is_comparison, "--csv")
+    if curves:
+        outputs.check(os.path.expanduser(curves), outputs.is_png, "--curves")
+
+
+def show(runs: Sequence["Run"], csv: str | None, curves: str | None) -> None:
+    from coldframe.engine import comparison, outputs
+
+    check_outputs(csv, curves)
     table = comparison.comparison(runs)
     print_tables([comparison.transposed(table) if len(runs) < len(table.columns) else table])
     if csv:
@@ -36,5 +49,5 @@ def show(runs: Sequence["Run"], csv: str | None, curves: str | None) -> None:
     if curves:
         from coldframe.drawing.plots import plot_lines
 
-        files.write_atomically(os.path.expanduser(curves), plot_lines(comparison.overlaid(runs)))
+        outputs.write_png(os.path.expanduser(curves), plot_lines(comparison.overlaid(runs)))
         print(f"Wrote {curves}")

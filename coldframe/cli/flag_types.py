@@ -10,6 +10,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"must be from 0 to 1, not {text!r}")
+    return float(text)
+
+
 def height_and_width(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"(\d+)[x,](\d+)", text)):
         raise argparse.ArgumentTypeError(f"must be HEIGHTxWIDTH, such as 480x640, not {text!r}")

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     config = load_experiment(args)
     import_tensorflow_quietly()
-    from coldframe.engine.inspection import inspect_data, write_pictures
+    from coldframe.engine.inspection import check_pictures, inspect_data, write_pictures
     from coldframe.tasks.base import get_task
 
     task = get_task(config.task)
@@ -29,16 +29,17 @@ def run(args: argparse.Namespace) -> int:
     splits = {"train": resolved.train_data, "validation": resolved.validation_data}
     if not any(data.is_set for data in splits.values()):
         raise ConfigError("task.train_data.input_path is not set. Name records or a dataset.")
+    splits = {name: data for name, data in splits.items() if data.is_set}
+    out = os.path.expanduser(args.out or "")
+    for name in splits if out else ():
+        check_pictures(out, name)
     blocking = 0
     for name, data in splits.items():
-        if not data.is_set:
-            continue
         inspection = inspect_data(task, data, name)
         _print(name, inspection)
         if not (data.skip_faulty_records and inspection.examples):
             blocking += len(inspection.faults)
-        if args.out and inspection.examples:
-            out = os.path.expanduser(args.out)
+        if out and inspection.examples:
             for path in write_pictures(task, data, inspection, out, name, config.runtime.seed):
                 print(f"Wrote {path}")
         print()

@@ -3,9 +3,9 @@
 import argparse
 import os
 
-from coldframe.cli.flag_types import positive
+from coldframe.cli.flag_types import positive, share
 from coldframe.engine.startup import import_tensorflow_quietly
-from coldframe.errors import DataError
+from coldframe.errors import ConfigError, DataError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--boxes_from", metavar="DIR", help="a detector's run, to find the boxes for a keypoint run"
     )
     parser.add_argument(
-        "--box_score", type=float, default=0.5, help="the lowest score of such a box (default: 0.5)"
+        "--box_score", type=share, help="the lowest score of such a box (default: 0.5)"
     )
     parser.add_argument(
         "--box_class", metavar="NAME", help="their class (default: person, or else every class)"
@@ -33,12 +33,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    for flag in ("box_score", "box_class"):
+        if getattr(args, flag) is not None and not args.boxes_from:
+            raise ConfigError(
+                f"--{flag} chooses among the boxes of --boxes_from, for a keypoint run. Give that "
+                "too, or leave it out."
+            )
     import_tensorflow_quietly()
     from coldframe.engine.predict_files import BoxSource, Job
     from coldframe.engine.predictor import load
 
     predictor, out = load(args.model_dir), os.path.expanduser(args.out)
-    boxes = args.boxes_from and BoxSource(load(args.boxes_from), args.box_score, args.box_class)
+    min_score = BoxSource.min_score if args.box_score is None else args.box_score
+    boxes = args.boxes_from and BoxSource(load(args.boxes_from), min_score, args.box_class)
     job = Job(predictor, out, args.batch_size, not args.no_pictures, boxes)
     entries = job.run(args.inputs, args.index)
     print(

@@ -16,6 +16,9 @@ UNDECODABLE = (
 )
 PLACEHOLDER_SIZE = 8
 EXIF_REACH = 2**16
+WIDE_SPAN = 2**14
+_DEEP = "iVBORw0KGg.{22}E[A-P].."
+"""The start of a PNG whose depth, in byte 24, is 16. In base64, since patterns take only text."""
 # Tag 0x0112, of type short and count 1, in both byte orders; then where its value lies.
 _ORIENTATION_ENTRIES = (
     (b"\x01\x12\x00\x03\x00\x00\x00\x01", 1),
@@ -25,7 +28,11 @@ _ORIENTATION_ENTRIES = (
 
 def decode_image(encoded: tf.Tensor) -> tf.Tensor:
     """[h, w, 3] uint8 from JPEG, PNG, BMP, WebP or GIF bytes, by content."""
-    image = tf.io.decode_image(encoded, channels=3, expand_animations=False)
+    image = branches.cond(
+        tf.strings.regex_full_match(tf.io.encode_base64(tf.strings.substr(encoded, 0, 27)), _DEEP),
+        lambda: _to_8_bits(tf.io.decode_png(encoded, 3, tf.uint16)),
+        lambda: tf.io.decode_image(encoded, channels=3, expand_animations=False),
+    )
     return tf.ensure_shape(image, [None, None, 3])
 
 
@@ -71,6 +78,22 @@ def load_image(example: dict[str, Any]) -> dict[str, Any]:
         NOTES: example[NOTES] | {"images of another size than declared": other_size},
         **({} if window is None else {ORIGIN: origin}),
     }
+
+
+def _to_8_bits(image: tf.Tensor) -> tf.Tensor:
+    """The rule of `datasets.deep_images`: the high byte, unless the values span too little."""
+    values = tf.cast(image, tf.int32)
+    pairs = (values[1:], values[:-1]), (values[:, 1:], values[:, :-1])
+    low = tf.minimum(*(tf.reduce_min(tf.maximum(*pair)) for pair in pairs))
+    high = tf.maximum(*(tf.reduce_max(tf.minimum(*pair)) for pair in pairs))
+    extremes = [tf.reduce_min(values), tf.reduce_max(values)]
+    low, high = tf.unstack(tf.where(high > low, [low, high], extremes), 2)
+    levels = branches.cond(
+        (high > low) & (high - low < WIDE_SPAN),
+        lambda: (tf.clip_by_value(values, low, high) - low) * 255 // (high - low),
+        lambda: tf.bitwise.right_shift(values, 8),
+    )
+    return tf.cast(levels, tf.uint8)
 
 
 def _whole(encoded: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

@@ -7,15 +7,18 @@ Records and predictions are both in the pixels of that upright image.
 import contextlib
 import hashlib
 import io
+import os
 import struct
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from coldframe import files
+from coldframe.datasets import deep_images
 from coldframe.errors import DataError
 
 MAX_PIXELS = 175_000_000
@@ -59,12 +62,50 @@ class StoredImage:
     orientation: int = 1
     """The EXIF orientation of the user's file, which has been applied."""
     is_reencoded: bool = False
+    is_stretched: bool = False
+    """Whether it had 16 bits, and used too little of their range to keep its high byte."""
+
+
+class _Deep(NamedTuple):
+    values: np.ndarray
+    span: tuple[int, int] | None
 
 
 def open_upright(path: files.PathLike) -> Image.Image:
     """The image as 8-bit RGB, upright. Alpha is dropped, and an animation gives its first frame."""
-    with _opened(_read(path), path) as image:
-        return _upright_rgb(image, path)
+    content = _read(path)
+    with _opened(content, path) as image:
+        return _upright_rgb(image, _deep_values(image, path, content))
+
+
+def as_rgb(picture: Image.Image | np.ndarray) -> np.ndarray:
+    """The uint8 [h, w, 3] pixels of an image in memory, by the rules for files.
+
+    An array that is no picture is given back as it is.
+    """
+    if isinstance(picture, Image.Image):
+        name = getattr(picture, "filename", "") or "The image"
+        return np.asarray(_upright_rgb(picture, _deep_values(picture, name)))
+    values = picture[..., None] if picture.ndim == 2 else picture
+    is_whole = values.dtype.kind in "ub" and values.dtype.itemsize <= 2
+    if not (is_whole and values.ndim == 3 and values.size and values.shape[2] <= 4):
+        return picture
+    values = values[..., :3] if values.shape[2] >= 3 else values[..., [0, 0, 0]]
+    if values.dtype.itemsize == 2:
+        return deep_images.to_8_bits(values, deep_images.narrow_span(values))
+    return values * np.uint8(255) if values.dtype == bool else values
+
+
+def unchanged_file(image: Image.Image) -> str | None:
+    """The file that `image` was opened from, if it still shows the same."""
+    path = getattr(image, "filename", None)
+    if not path:
+        return None
+    with contextlib.suppress(DataError), _opened(_read(path), path) as again:
+        pixels = [(i.tobytes(), i.size, i.mode, i.getpalette()) for i in (image, again)]
+        if pixels[0] == pixels[1] and _orientation(image) == _orientation(again):
+            return os.fsdecode(path)
+    return None
 
 
 def stored_image(path: files.PathLike) -> StoredImage:
@@ -75,17 +116,21 @@ def stored_image(path: files.PathLike) -> StoredImage:
         orientation = _orientation(image)
         is_jpeg = image.format in _JPEG
         is_sound = _is_closed_jpeg(content, image) if is_jpeg else _is_sound_png(content)
-        if is_sound and image.mode in ("RGB", "L") and orientation == 1:
+        deep = _deep_values(image, path, content)
+        is_stretched = deep is not None and deep.span is not None
+        if is_sound and image.mode in ("RGB", "L") and orientation == 1 and not is_stretched:
             width, height = image.size
             image.draft(None, (1, 1))  # A JPEG at an eighth of its size still reads every byte.
             image.load()
             return StoredImage(content, "jpeg" if is_jpeg else "png", width, height, digest)
         format = "jpeg" if is_jpeg or image.format in ("WEBP", "AVIF") else "png"
-        upright = _upright_rgb(image, path)
+        upright = _upright_rgb(image, deep)
         upright.info.clear()
         buffer = io.BytesIO()
         upright.save(buffer, format, quality=95, subsampling=0, compress_level=3)
-    return StoredImage(buffer.getvalue(), format, *upright.size, digest, orientation, True)
+    return StoredImage(
+        buffer.getvalue(), format, *upright.size, digest, orientation, True, is_stretched
+    )
 
 
 def _is_closed_jpeg(content: bytes, image: Image.Image) -> bool:
@@ -152,14 +197,28 @@ def _orientation(image: Image.Image) -> int:
     return int(orientation) if orientation in _TURNS else 1
 
 
-def _upright_rgb(image: Image.Image, path: files.PathLike) -> Image.Image:
-    image.load()  # First, because Pillow turns a TIFF as it loads, and removes the tag.
-    turn = _TURNS.get(_orientation(image))
+def _deep_values(image: Image.Image, path: files.PathLike, content: bytes = b"") -> _Deep | None:
+    """Those of a 16-bit image. Only the file's `content` still has them if it is in colour."""
+
+    def reopen() -> ImageFile.ImageFile:
+        return Image.open(io.BytesIO(content), formats=_FORMATS)
+
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
         if image.mode == "F" or values.min() < 0 or values.max() > 0xFFFF:
             raise DataError(f"{path}: has 32-bit pixels, whose range is unknown. Save it as 8-bit.")
-        image = Image.fromarray((values >> 8).astype(np.uint8))
+    elif content and image.format in ("PNG", "TIFF") and deep_images.has_deep_colour(reopen()):
+        values = deep_images.deep_colours(reopen)
+    else:
+        return None
+    return _Deep(values, deep_images.narrow_span(values))
+
+
+def _upright_rgb(image: Image.Image, deep: _Deep | None) -> Image.Image:
+    image.load()  # First, because Pillow turns a TIFF as it loads, and removes the tag.
+    turn = _TURNS.get(_orientation(image))
+    if deep is not None:
+        image = Image.fromarray(deep_images.to_8_bits(*deep))
     elif image.mode == "P":
         image = image.convert("RGBA")
     image = image.convert("RGB")

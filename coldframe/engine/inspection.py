@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from coldframe import files
 from coldframe.configs.data import DataConfig
 from coldframe.configs.loader import checked
 from coldframe.dataloaders import checks
@@ -16,6 +15,7 @@ from coldframe.dataloaders.faults import FAULT, NOTES, Fault
 from coldframe.dataloaders.reader import Reader
 from coldframe.drawing.plots import plot_statistics
 from coldframe.drawing.sheet import contact_sheet, png_bytes
+from coldframe.engine import outputs
 from coldframe.engine.progress import progress
 from coldframe.evaluation.statistics import Description
 from coldframe.tasks.base import Task
@@ -59,6 +59,12 @@ def inspect_data(task: Task[Any], data: DataConfig, title: str) -> Inspection:
     return result
 
 
+def check_pictures(out: str, name: str) -> None:
+    """Refuses what `write_pictures` would, before the data is read."""
+    for kind in ("batch", "statistics"):
+        outputs.check(os.path.join(out, f"{name}_{kind}.png"), outputs.is_png)
+
+
 def write_pictures(
     task: Task[Any], data: DataConfig, inspection: Inspection, out: str, name: str, seed: int
 ) -> list[str]:
@@ -72,7 +78,7 @@ def write_pictures(
             description.bars, description.histograms
         )
     for file, content in contents.items():
-        files.write_atomically(os.path.join(out, file), content)
+        outputs.write_png(os.path.join(out, file), content)
     return [os.path.join(out, file) for file in contents]
 
 

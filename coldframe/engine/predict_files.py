@@ -1,6 +1,5 @@
 """`coldframe predict`: from the user's files to `predictions.json` and pictures."""
 
-import io
 import itertools
 import json
 import os
@@ -14,8 +13,10 @@ from PIL import Image
 
 from coldframe import files
 from coldframe.console import log
+from coldframe.datasets.notes import some_of
 from coldframe.drawing.sheet import png_bytes
-from coldframe.engine.predict_inputs import Item, find_inputs, read_items
+from coldframe.engine import outputs
+from coldframe.engine.predict_inputs import InputFile, Item, distinct_ids, find_inputs, read_items
 from coldframe.engine.predictor import BATCH_SIZE, Prediction, Predictor
 from coldframe.engine.progress import progress
 from coldframe.errors import ConfigError, did_you_mean
@@ -44,8 +45,12 @@ class BoxSource:
             raise ConfigError(f'The detector has no class "{self.class_name}".{hint}')
 
     def crops(self, item: Item, predictor: Predictor) -> Item:
-        image = next(iter(item.examples))["image"]
-        found = self.detector.predict(image)[0]
+        whole, detector = next(iter(item.examples)), self.detector
+        image = whole["image"]
+        given = detector.serving.accept(image) | {"is_stretched": whole.get("is_stretched")}
+        detector.notes.see(given, item.name)
+        [(prediction, _)] = detector.stream([(given, None)])
+        found = detector.serving.result(prediction)
         rows = zip(found["boxes"], found["scores"], found["class_names"], strict=True)
         boxes = [
             b for b, s, name in rows if s >= self.min_score and self.class_name in (None, name)
@@ -70,41 +75,65 @@ class Job:
         serving = self.predictor.serving
         if self.boxes and "box" not in serving.spec:
             raise ConfigError("--boxes_from is for a run that takes boxes, such as keypoints.")
-        entries = self._entries(inputs, self.draws)
+        if index and not serving.searches:
+            raise ConfigError("--index is for a run that finds neighbours, such as pose embedding.")
+        found, indexed = (find_inputs(each, serving.suffixes, self.out) for each in (inputs, index))
+        path = os.path.join(self.out, "predictions.json")
+        outputs.check(path, outputs.is_predictions)
+        if self.draws and "image" in serving.spec:  # Before the work, where names are known.
+            taken: set[str] = set()
+            for file in found:
+                outputs.check(self._picture_path(file.name, taken), outputs.is_picture)
+        entries = self._entries(found, self.draws)
         items = self.items
-        index_entries = self._entries(index, draws=False) if index else None
+        index_entries = self._entries(indexed, draws=False) if index else None
         self.items = items
-        for stem, picture in serving.finish(entries, index_entries).items():
-            files.write_atomically(os.path.join(self.out, f"{stem}.png"), png_bytes(picture))
+        pictures = serving.finish(entries, index_entries)
         lines = ",\n".join(json.dumps(entry, ensure_ascii=True) for entry in entries)
-        files.write_atomically(os.path.join(self.out, "predictions.json"), f"[\n{lines}\n]\n")
+        files.write_atomically(path, f"[\n{lines}\n]\n")
+        for stem, picture in pictures.items() if self.draws else ():
+            outputs.write_png(os.path.join(self.out, f"{stem}.png"), png_bytes(picture))
+        for predictor in [self.predictor, *([self.boxes.detector] if self.boxes else [])]:
+            predictor.notes.log()
         return entries
 
-    def _entries(self, patterns: list[str], draws: bool) -> list[Entry]:
-        predictor = self.predictor
-        inputs = find_inputs(patterns, predictor.serving.suffixes, self.out)
+    def _entries(self, inputs: list[InputFile], draws: bool) -> list[Entry]:
+        predictor, serving = self.predictor, self.predictor.serving
         total = None if any(file.is_records for file in inputs) else len(inputs)
         items = read_items(predictor, inputs, self._fault)
-        entries = []
+        seen: list[tuple[int | str, str]] = []
+        rows: list[tuple[int, Entry]] = []
         with progress("predicting", total) as update:
-            results = predictor.stream(self._examples(items), self.batch_size)
-            for _, group in itertools.groupby(results, lambda result: result[1][0]):
-                picture, name = None, ""
-                for prediction, (_, id, name, given) in group:
-                    head = {"image_id": id, "file_name": name} | given.get("origin", {})
-                    entries += [head | entry for entry in predictor.serving.entries(prediction)]
+            results = predictor.stream(self._examples(items, seen), self.batch_size)
+            for number, group in itertools.groupby(results, lambda result: result[1][0]):
+                picture, (_, name) = None, seen[number]
+                for prediction, (_, given) in group:
+                    head = {"file_name": name} | serving.origin(given, name)
+                    rows += [(number, head | entry) for entry in serving.entries(prediction)]
                     picture = self._draw(given, prediction, picture) if draws else None
                 if picture is not None:
-                    self._write_picture(name, picture)
+                    path = self._picture_path(name, self._picture_names)
+                    outputs.write_picture(path, Image.fromarray(picture))
                 update(self.items)
-        return entries
+        ids = distinct_ids(seen)
+        if changed := [new for new, (old, _) in zip(ids, seen, strict=True) if new != old]:
+            log.warning(
+                f"{len(changed):,} inputs would share an image_id, so they go by their names: "
+                f"{some_of(changed)}."
+            )
+        return [{"image_id": ids[number]} | entry for number, entry in rows]
 
-    def _examples(self, items: Iterable[Item]) -> Iterator[tuple[Given, Any]]:
+    def _examples(
+        self, items: Iterable[Item], seen: list[tuple[int | str, str]]
+    ) -> Iterator[tuple[Given, Any]]:
+        """Each with its item's place in `seen`, which gains the id and name."""
         for item in items:
             self.items += 1
+            seen.append((item.id, item.name))
             examples = (self.boxes.crops(item, self.predictor) if self.boxes else item).examples
             for given in examples:
-                yield given, (self.items, item.id, item.name, given)
+                self.predictor.notes.see(given, item.name)
+                yield given, (len(seen) - 1, given)
 
     def _draw(self, given: Given, prediction: Prediction, under: np.ndarray | None) -> Any:
         """Several examples of one image are drawn over each other."""
@@ -114,14 +143,12 @@ class Job:
             given if under is None else given | {"image": under}, prediction
         )
 
-    def _write_picture(self, name: str, picture: np.ndarray) -> None:
+    def _picture_path(self, name: str, taken: set[str]) -> str:
         stem = re.sub(r"[^\w.-]+", "_", os.path.splitext(name)[0]).strip("._")[-120:] or "image"
         choices = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
-        stem = next(choice for choice in choices if choice.casefold() not in self._picture_names)
-        self._picture_names.add(stem.casefold())
-        buffer = io.BytesIO()
-        Image.fromarray(picture).save(buffer, "JPEG", quality=92)
-        files.write_atomically(os.path.join(self.out, "pictures", f"{stem}.jpg"), buffer.getvalue())
+        stem = next(choice for choice in choices if choice.casefold() not in taken)
+        taken.add(stem.casefold())
+        return os.path.join(self.out, "pictures", f"{stem}.jpg")
 
     def _fault(self, message: str) -> None:
         self.faults.append(message)

@@ -2,7 +2,9 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,10 +15,13 @@ from coldframe.dataloaders.faults import FAULT, Fault
 from coldframe.dataloaders.reader import Reader
 from coldframe.dataloaders.streams import as_graph
 from coldframe.datasets.tfrecord import holds_records
+from coldframe.engine import outputs
 from coldframe.engine.predictor import Predictor
 from coldframe.errors import DataError, UserError
 from coldframe.evaluation.coco_json import parse_id
 from coldframe.tasks.base import Given
+
+_NUMBER = re.compile("([0-9]+)")
 
 
 class InputFile(NamedTuple):
@@ -35,19 +40,42 @@ class Item(NamedTuple):
 
 
 def find_inputs(patterns: Iterable[str], suffixes: tuple[str, ...], out: str) -> list[InputFile]:
-    """Every file once, in order. Folders are searched to any depth, leaving out `out`."""
+    """Every file once, with numbers in order. Folders are searched to any depth, through links.
+
+    What an earlier `predict` wrote to `out` is left out.
+    """
     found: dict[str, InputFile] = {}
-    for pattern in map(os.path.expanduser, patterns):
-        matches = [file for path in files.glob(pattern) for file in _within(path, suffixes, out)]
-        if not matches:
-            kinds = ", ".join(suffixes[:5])
-            raise DataError(f"{pattern}: matches no records and no file such as {kinds}.")
-        for file in matches:
-            found.setdefault(file.path, file)
+    # A shell gives `frame*` as frame10, frame2. So only names that differ in numbers are sorted.
+    for _, alike in itertools.groupby(patterns, lambda pattern: _NUMBER.split(pattern)[::2]):
+        for pattern in sorted(map(os.path.expanduser, alike), key=_numeric_order):
+            paths = sorted(files.glob(pattern), key=_numeric_order)
+            matches = [file for path in paths for file in _within(path, suffixes, out)]
+            if not matches:
+                kinds = ", ".join(suffixes[:5])
+                raise DataError(f"{pattern}: matches no records and no file such as {kinds}.")
+            for file in matches:
+                folder, name = os.path.split(file.path)
+                found.setdefault(os.path.join(_real(folder), name), file)
     names = [file.name for file in found.values()]
     if len(set(names)) < len(names):  # Two folders hold the same name, so paths tell them apart.
         return [file._replace(name=file.path) for file in found.values()]
     return list(found.values())
+
+
+def distinct_ids(items: Sequence[tuple[int | str, str]]) -> list[int | str]:
+    """For each (id, name): the id if no other has it, or else the name, numbered if need be."""
+    uses = Counter(id for id, _ in items)
+    taken = {id for id, count in uses.items() if count == 1}
+    repeats: Counter[str] = Counter()
+    ids = []
+    for id, name in items:
+        if uses[id] > 1:
+            while id in uses or parse_id(id) in taken:
+                repeats[name] += 1
+                id = name if repeats[name] == 1 else f"{name}#{repeats[name]}"
+            taken.add(parse_id(id))
+        ids.append(id)
+    return ids
 
 
 def read_items(
@@ -108,23 +136,41 @@ def _load_unlabelled(reader: Reader, example: dict[str, Any]) -> dict[str, Any]:
     return reader.decoder.load(example | {FAULT: ""} if "image" in example else example)
 
 
-def _within(path: str, suffixes: tuple[str, ...], out: str) -> Iterator[InputFile]:
+def _within(path: str, suffixes: tuple[str, ...], out: str) -> list[InputFile]:
     if not files.is_dir(path):
-        yield InputFile(path, os.path.basename(path), _is_records(path, suffixes))
-        return
-    pending = [path]
+        return [InputFile(path, os.path.basename(path), _is_records(path, suffixes))]
+    pending, seen, found = deque([path]), set(), []
+    written = [_real(out), _real(os.path.join(out, "pictures"))] if out else []
     while pending:
-        folder = pending.pop()
+        folder = pending.popleft()
+        if (real := _real(folder)) in seen:
+            continue
+        seen.add(real)
         for child in files.glob(os.path.join(folder, "*")):
-            if files.is_dir(child):
-                is_ours = os.path.abspath(child) in (os.path.abspath(out), _pictures(out))
-                pending += [] if is_ours or os.path.islink(child) else [child]
-            elif (is_records := _is_records(child, suffixes)) or child.lower().endswith(suffixes):
-                yield InputFile(child, os.path.relpath(child, path), is_records)
+            if files.is_dir(child):  # Links wait, so that a folder keeps its own name if it can.
+                (pending.append if os.path.islink(child) else pending.appendleft)(child)
+                continue
+            is_records = _is_records(child, suffixes)
+            is_wanted = is_records or child.lower().endswith(suffixes)
+            if is_wanted and not (real in written and _is_result(child)):
+                found.append(InputFile(child, os.path.relpath(child, path), is_records))
+    return sorted(found, key=lambda file: _numeric_order(file.name))
 
 
-def _pictures(out: str) -> str:
-    return os.path.abspath(os.path.join(out, "pictures"))
+def _is_result(path: str) -> bool:
+    kinds = {".png": outputs.is_png, ".jpg": outputs.is_picture, ".json": outputs.is_predictions}
+    is_ours = kinds.get(os.path.splitext(path)[1])
+    return is_ours is not None and files.exists(path) and is_ours(path)
+
+
+def _real(folder: str) -> str:
+    return folder.rstrip("/") if files.is_remote(folder) else os.path.realpath(folder)
+
+
+def _numeric_order(path: str) -> tuple[list[list[Any]], str]:
+    """A key that puts frame2 before frame10."""
+    parts = map(_NUMBER.split, path.split("/"))
+    return [[int(t) if at % 2 else t for at, t in enumerate(part)] for part in parts], path
 
 
 def _is_records(path: str, suffixes: tuple[str, ...]) -> bool:

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from PIL import Image, ImageOps
+from PIL import Image
 
 from coldframe import files
 from coldframe.engine.checkpoints import Checkpoints
+from coldframe.engine.input_notes import InputNotes
 from coldframe.engine.learner import build_model
 from coldframe.engine.run_directory import RunDirectory
 from coldframe.errors import DataError, UserError
 from coldframe.models.weights import named_weights
-from coldframe.tasks.base import Given, get_task, read_pixels
+from coldframe.tasks.base import Given, get_task
 
 BATCH_SIZE = 8
 Prediction = dict[str, Any]
@@ -47,6 +48,7 @@ class Predictor:
                 raise UserError(f"{checkpoint.path}: does not fit params.yaml, at {name}.")
             weight.assign(stored[name])
         self.serving = self.task.build_serving()
+        self.notes = InputNotes(self.task, self.serving)
         self._parse = tf.function(
             self.serving.parse, input_signature=[self.serving.spec], autograph=False
         )
@@ -61,18 +63,17 @@ class Predictor:
     def predict(self, inputs: Any, batch_size: int = BATCH_SIZE) -> list[Prediction]:
         """One dict of NumPy values for each input, in that input's own pixels.
 
-        An input is a path, a PIL image, a uint8 [h, w, 3] array, or for a task that takes more
-        than an image a dict of arrays. Give a list of them, or one.
+        An input is a path, a PIL image, a uint8 or uint16 array of grey, RGB or RGBA pixels, or
+        for a task that takes more than an image a dict of arrays. Give a list of them, or one.
         """
-        first = next(iter(self.serving.spec.values()))
+        ranks = [next(iter(self.serving.spec.values())).shape.rank] + [2] * self.serving.takes_rgb
         is_one = isinstance(inputs, str | os.PathLike | Mapping | Image.Image) or (
-            isinstance(inputs, np.ndarray) and inputs.ndim == first.shape.rank
+            isinstance(inputs, np.ndarray) and inputs.ndim in ranks
         )
-        examples = (
-            given for item in ([inputs] if is_one else inputs) for given in self._read(item)
-        )
-        pairs = self.stream(((given, None) for given in examples), batch_size)
-        return [self.serving.result(prediction) for prediction, _ in pairs]
+        pairs = self.stream(self._examples([inputs] if is_one else inputs), batch_size)
+        results = [self.serving.result(prediction) for prediction, _ in pairs]
+        self.notes.log()
+        return results
 
     def stream(
         self, examples: Iterable[tuple[Given, Any]], batch_size: int = BATCH_SIZE
@@ -107,17 +108,17 @@ class Predictor:
             tensors[name] = tf.constant(value.astype(spec.dtype.as_numpy_dtype, copy=False))
         return tensors
 
+    def _examples(self, items: Iterable[Any]) -> Iterator[tuple[Given, None]]:
+        for number, item in enumerate(items):
+            is_path = isinstance(item, str | os.PathLike)
+            for given in self._read(item):
+                self.notes.see(given, os.fspath(item) if is_path else f"input {number}")
+                yield given, None
+
     def _read(self, item: Any) -> Iterator[Given]:
+        serving = self.serving
         if isinstance(item, str | os.PathLike):
-            return self.serving.read(os.path.expanduser(item))
+            return serving.read(os.path.expanduser(item))
         if isinstance(item, Mapping) and "image" in item:
-            item = {**item, "image": _pixels(item["image"])}
-        return iter([self.serving.accept(_pixels(item))])
-
-
-def _pixels(value: Any) -> Any:
-    if isinstance(value, str | os.PathLike):
-        return read_pixels(os.fspath(value))
-    if isinstance(value, Image.Image):
-        return np.asarray(ImageOps.exif_transpose(value).convert("RGB"))
-    return value
+            item = {**item, "image": serving.pixels(item["image"])}
+        return iter([serving.accept(serving.pixels(item))])

@@ -96,7 +96,11 @@ class AnchorDetectionTask(DetectionTask[C]):
 
     @property
     def fit(self) -> dict[str, Any]:
-        return {"place": "top_left", "padding": [round(255 * m) for m in images.IMAGENET_MEAN]}
+        return {
+            "place": "top_left",
+            "padding": [round(255 * m) for m in images.IMAGENET_MEAN],
+            "interpolation": "bilinear",
+        }
 
     def anchor_fit(self, sizes: np.ndarray, image_size: np.ndarray) -> np.ndarray:
         first_cells = [boxes[0, 0].reshape(-1, 4) for boxes in self._anchors.by_level.values()]

@@ -18,6 +18,7 @@ from coldframe.evaluation.statistics import Statistics
 from coldframe.ops.boxes import iou
 from coldframe.ops.images import ImageInfo
 from coldframe.ops.nms import non_max_suppression, take
+from coldframe.tasks import fitting
 from coldframe.tasks.base import Task
 from coldframe.tasks.serving import Serving
 
@@ -40,7 +41,7 @@ class DetectionServing(Serving):
         return super().contract() | {
             "boxes": "ymin, xmin, ymax, xmax in pixels of the image given, best first",
             "classes": "ids of `classes`; -1 past num_detections",
-            "fit": self._fit,
+            "fit": self._fit | {"size": list(self.size or ()), "steps": fitting.steps(self._fit)},
         }
 
     def result(self, prediction: Mapping[str, Any]) -> dict[str, Any]:
@@ -90,7 +91,8 @@ class DetectionTask(Task[C]):
     def fit(self) -> dict[str, Any]:
         """How the parser places an image in the input, which users of a fixed size must copy.
 
-        `place` is top_left, centre or stretch, and `padding` an RGB colour.
+        `place` is top_left, centre or stretch, `padding` an RGB colour, and `interpolation`
+        bilinear or area. `fitting` says what each means.
         """
         raise NotImplementedError
 

@@ -13,6 +13,7 @@ from coldframe.dataloaders.keypoints import geometry
 from coldframe.dataloaders.parser import Parsed, Parser
 from coldframe.errors import DataError, UserError
 from coldframe.ops.crops import Crop
+from coldframe.tasks import fitting
 from coldframe.tasks.serving import Given, Serving
 
 
@@ -53,6 +54,17 @@ class KeypointServing(Serving):
                 "kind": self._model.crop,
                 "scale": self._model.margin or 1,
                 "padding": [0] * 3,
+                "size": list(self._model.size),
+                "interpolation": "area",
+                "steps": [
+                    "Clip the box to the image. A tight crop is that box, rounded to whole pixels. "
+                    "A loose one has its centre and the shape of `size`, is `scale` times as large "
+                    "as just holds it (once for a whole frame), and is black beyond the image.",
+                    "Resize by the one factor that just fits `size`, and round to uint8.",
+                    f"Resizing is {fitting.INTERPOLATIONS['area']}.",
+                    "Fill up to `size` with `padding`, below and to the right.",
+                    "Divide keypoints by that factor, and add the crop's top left corner.",
+                ],
             },
             "skeleton": self._skeleton.as_dict(),
         }

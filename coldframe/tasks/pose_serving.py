@@ -77,6 +77,9 @@ class PoseServing(Serving):
                 f"one of {self._torso}: {some_of(skipped)}."
             )
 
+    def origin(self, given: Given, name: str) -> Entry:
+        return given["origin"] | {"pose_file": name} if "origin" in given else {}
+
     def accept(self, value: Any) -> Given:
         try:
             entry = value if isinstance(value, Mapping) else {"keypoints": value}

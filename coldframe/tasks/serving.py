@@ -1,15 +1,17 @@
 """How a trained task meets data without labels, in `predict` and in exports."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.images import decode_image
 from coldframe.dataloaders.parser import Parsed, Parser
-from coldframe.datasets.images import IMAGE_SUFFIXES, stored_image
+from coldframe.datasets.images import IMAGE_SUFFIXES, as_rgb, stored_image, unchanged_file
 from coldframe.errors import DataError
 
 Given = dict[str, Any]
@@ -18,8 +20,12 @@ Given = dict[str, Any]
 
 def read_pixels(path: str) -> np.ndarray:
     """The pixels that training would see. JPEG decoders round differently, enough to move AP."""
+    return _decoded(stored_image(path).encoded, path)
+
+
+def _decoded(encoded: bytes, path: str) -> np.ndarray:
     try:
-        return decode_image(tf.constant(stored_image(path).encoded)).numpy()
+        return decode_image(tf.constant(encoded)).numpy()
     except tf.errors.InvalidArgumentError as error:
         raise DataError(f"{path}: cannot be decoded. Save the image again.") from error
 
@@ -45,6 +51,16 @@ class Serving:
     def spec(self) -> dict[str, tf.TensorSpec]:
         """The inputs of one example, without a batch axis."""
         return {"image": tf.TensorSpec([None, None, 3], tf.uint8)}
+
+    @property
+    def takes_rgb(self) -> bool:
+        image = self.spec.get("image")
+        return image is not None and image.dtype == tf.uint8 and image.shape[2:] == [3]
+
+    @property
+    def searches(self) -> bool:
+        """Whether `--index` applies."""
+        return type(self).finish is not Serving.finish
 
     def example(self, given: Given) -> Example:
         """What the decoder would give for these inputs, had they no annotations."""
@@ -83,7 +99,21 @@ class Serving:
 
         A dict under "origin" is copied into the example's entries, to tell where it came from.
         """
-        yield self.accept(read_pixels(path))
+        stored = stored_image(path)
+        yield self.accept(_decoded(stored.encoded, path)) | {"is_stretched": stored.is_stretched}
+
+    def origin(self, given: Given, name: str) -> dict[str, Any]:
+        """What entries say of where an example is from. `name` tells its file from all others."""
+        return dict(given.get("origin", {}))
+
+    def pixels(self, image: Any) -> Any:
+        """The same pixels for a path, a PIL image or an array of one picture."""
+        if isinstance(image, Image.Image):
+            # Pillow decodes a JPEG otherwise than training does, and cuts 16-bit colours.
+            image = unchanged_file(image) or as_rgb(image)
+        if isinstance(image, str | os.PathLike):
+            return read_pixels(os.path.expanduser(image))
+        return as_rgb(image) if isinstance(image, np.ndarray) and self.takes_rgb else image
 
     def accept(self, value: Any) -> Given:
         """One example as Python code passes it: a dict, or the first input alone.

@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image, ImageDraw
 from pycocotools.coco import COCO
@@ -17,6 +18,8 @@ import coldframe
 import tests.tiny  # noqa: F401
 from coldframe.cli.main import main
 from coldframe.engine.export import onnx, saved_model, tflite
+from coldframe.engine.predict_files import Job
+from tests.docs_example import run_onnx_example
 from tests.support import start
 
 NAMES = {3: "<script>alert(1)</script>", 70: "$x^2$ & 'co'"}
@@ -94,14 +97,85 @@ def test_an_unreadable_image_is_named_and_the_rest_are_done(trained, tmp_path, l
     assert turned["bbox"] == pytest.approx(plain["bbox"], abs=1.5)
 
 
-def test_python_takes_paths_arrays_and_images_and_answers_in_their_pixels(trained):
-    model, path = coldframe.load(trained[0] / "run"), trained[0] / "images/2.png"
+@pytest.fixture(scope="module")
+def model(trained):
+    return coldframe.load(trained[0] / "run")
+
+
+def test_python_takes_paths_arrays_and_images_and_answers_in_their_pixels(trained, model):
+    path = trained[0] / "images/2.png"
     image = Image.open(path)
     small, same, large = model.predict([path, np.asarray(image), image.resize((288, 192), 0)])
     assert small["class_names"][0] == NAMES[3] and np.array_equal(small["boxes"], same["boxes"])
     np.testing.assert_allclose(large["boxes"][0], 3 * small["boxes"][0], atol=6)
     with pytest.raises(coldframe.DataError, match="image must be uint8"):
         model.predict(np.zeros((8, 8, 3)))
+
+
+@pytest.mark.parametrize("kind", ["L", "LA", "RGBA", "dim", "full range", "P", "jpg", "webp"])
+def test_a_path_an_array_and_a_pil_image_give_one_result(trained, model, tmp_path, kind):
+    image = Image.open(trained[0] / "images/2.png")
+    if kind in ("L", "LA", "dim", "full range"):
+        image = image.getchannel("R")
+    if kind in ("dim", "full range"):
+        image = Image.fromarray(np.array(image, np.uint16) * (3 if kind == "dim" else 257))
+    path = tmp_path / f"a.{kind if kind in ('jpg', 'webp') else 'png'}"
+    (image.convert(kind) if kind.isupper() else image).save(path)
+    forms = [Image.open(path)]
+    forms += [Image.open(path).copy()] * (path.suffix == ".png")
+    forms += [np.asarray(Image.open(path))] * (path.suffix == ".png" and kind != "P")
+    [expected] = model.predict(path)
+    assert expected["num_detections"]
+    for form in forms:
+        np.testing.assert_array_equal(model.predict(form)[0]["boxes"], expected["boxes"])
+
+
+def test_a_pil_image_that_was_drawn_on_is_not_taken_for_its_file(trained, model):
+    image = Image.open(trained[0] / "images/2.png")
+    image.paste(Image.open(trained[0] / "images/1.png"))
+    assert model.predict(image)[0]["class_names"][0] == NAMES[70]
+
+
+def test_images_unlike_those_of_training_get_a_note(trained, tmp_path, logged):
+    Image.new("RGB", (384, 90)).save(tmp_path / "wide.png")
+    Image.fromarray(np.eye(9, dtype=np.uint16) * 900).save(tmp_path / "dim.png")
+    Image.new("RGB", (383, 90)).save(tmp_path / "usual.png")
+    model = coldframe.load(trained[0] / "run")
+    model.task.config.train_data.input_path = str(trained[0] / "moved/*.tfrecord")
+    Job(model, str(tmp_path / "out"), draws=False).run([str(tmp_path)], [])
+    stretched, large = logged
+    assert "16-bit images stretched" in stretched and "1 (dim.png)" in stretched
+    assert "1 (wide.png)" in large and "tiles about 96 pixels" in large
+
+
+def test_inputs_that_would_share_an_id_get_their_names(trained, model, tmp_path, logged):
+    names = ["001.png", "1.png", "2.png", "a.jpg", "a.png"]
+    for name in names:
+        shutil.copy(trained[0] / "images/1.png", tmp_path / name)
+    entries = Job(model, str(tmp_path / "out")).run([str(tmp_path)], [])
+    ids = {entry["file_name"]: entry["image_id"] for entry in entries}
+    assert ids == {name: name for name in names} | {"2.png": 2}
+    assert "4 inputs would share" in logged[0] and len(list(tmp_path.glob("out/pictures/*"))) == 5
+
+
+@pytest.mark.parametrize("flag", ["--index=x", "--box_score=0.5", "--box_class=cat"])
+def test_a_flag_of_another_task_is_refused(trained, tmp_path, capsys, flag):
+    flags = [f"--model_dir={trained[0]}/run", f"--out={tmp_path}", flag, f"{trained[0]}/images"]
+    assert main(["predict", *flags]) == 2
+    assert f"error: {flag.split('=')[0]} " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["predictions.json", "pictures/1.jpg"])
+def test_predict_replaces_only_its_own_results(trained, model, tmp_path, name):
+    def run():
+        return Job(model, str(tmp_path)).run([str(tmp_path)], [])
+
+    shutil.copy(trained[0] / "images/1.png", tmp_path)
+    assert run() == run()
+    (tmp_path / name).write_bytes(mine := turned_jpeg(tmp_path / "1.png"))
+    with pytest.raises(coldframe.UserError, match=f"{name}: exists, and is not an earlier"):
+        run()
+    assert (tmp_path / name).read_bytes() == mine
 
 
 @pytest.fixture(scope="module")
@@ -190,6 +264,47 @@ def test_export_refuses_random_weights_and_other_peoples_files(trained, tmp_path
         coldframe.export(tmp_path, tmp_path / "out")
     with pytest.raises(coldframe.UserError, match="not an earlier export"):
         coldframe.export(trained[0] / "run", trained[0] / "images")
+
+
+@pytest.mark.parametrize(
+    ("format", "mine", "is_described"),
+    [
+        ("onnx", "labels.json", False),
+        ("tflite", "labels.json", False),
+        ("onnx", "labels", True),
+        ("saved_model", "labels/assets.extra/coldframe.json", False),
+        ("saved_model", "labels", False),
+    ],
+)
+def test_export_replaces_no_file_that_it_did_not_write(
+    trained, exports, tmp_path, format, mine, is_described
+):
+    if is_described:
+        shutil.copy(f"{exports(format)}.json", tmp_path / "labels.json")
+    (tmp_path / mine).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / mine).write_text('{"format_version": 1}')
+    with pytest.raises(coldframe.UserError, match=f"{mine}: exists"):
+        coldframe.export(trained[0] / "run", tmp_path / "labels", format)
+    assert (tmp_path / mine).read_text() == '{"format_version": 1}'
+
+
+def test_the_onnx_example_of_the_docs_gives_what_predict_does(trained, exports, model, tmp_path):
+    # An earlier export, of another size, is replaced.
+    for suffix in ("", ".json"):
+        shutil.copy(f"{exports('onnx')}{suffix}", tmp_path / f"model.onnx{suffix}")
+    samples = [str(trained[0] / "images")]
+    coldframe.export(trained[0] / "run", tmp_path / "model.onnx", "onnx", sample=samples)
+    # The model's own padding is the mean colour, which uint8 only comes close to. So with padding,
+    # the pixels and the best box are compared, and without it every box.
+    for size, rows, count, pixels in [((211, 150), 34, 1, 0.25), ((157, 157), 48, None, 0.01)]:
+        scene = np.array(Image.open(trained[0] / "images/3.png").resize(size))
+        scene = (scene + np.random.default_rng(0).integers(-40, 40, scene.shape)).clip(0, 255)
+        Image.fromarray(scene.astype(np.uint8)).save(tmp_path / "a.jpg", "PNG")  # Without loss.
+        found, [expected] = run_onnx_example(tmp_path), model.predict(tmp_path / "a.jpg")
+        seen, _ = model.serving.parse({"image": tf.constant(scene, tf.uint8)})
+        np.testing.assert_allclose(found["pixels"][:rows].astype(int), seen[:rows], atol=1)
+        np.testing.assert_allclose(found["boxes"][:count], expected["boxes"][:count], atol=pixels)
+        assert found["classes"][:count].tolist() == expected["classes"][:count].tolist() != []
 
 
 def test_the_report_is_one_file_in_which_names_stay_text(trained):

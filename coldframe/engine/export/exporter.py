@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from coldframe import files
 from coldframe.console import log
+from coldframe.engine import outputs
 from coldframe.engine.export import graphs, onnx, samples, saved_model, tflite
 from coldframe.engine.predictor import Predictor, load
 from coldframe.errors import ConfigError, DataError, UserError
@@ -43,6 +44,8 @@ def export(
     serving = predictor.serving
     if format != "saved_model" and not serving.has_fixed_form:
         raise ConfigError(f"This task has no {format} form. Use --format=saved_model.")
+    if image_size and "image" not in serving.spec:
+        raise ConfigError("This task takes no image. Leave out --image_size.")
     spec = serving.spec if format == "saved_model" else serving.fixed_spec(image_size)
     examples = _examples(predictor, sample, int8)
     if format != "saved_model":
@@ -54,10 +57,10 @@ def export(
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "export")
         runner = _write_and_reload(predictor, path, format, spec, feeds if int8 else None)
-        outputs = [runner(feed) for feed in feeds[:CHECKED]]
+        results = [runner(feed) for feed in feeds[:CHECKED]]
         expected = _expected(predictor, spec, format, examples, feeds)
-        difference = _compare(predictor, expected, outputs, format, int8)
-        contract = _contract(predictor, format, spec, outputs[0])
+        difference = _compare(predictor, expected, results, format, int8)
+        contract = _contract(predictor, format, spec, results[0])
         _publish(path, out, format, json.dumps(contract, indent=2) + "\n")
     return difference
 
@@ -82,8 +85,23 @@ def _check_request(out: str, format: str, image_size: Any, int8: bool) -> None:
         raise ConfigError("--int8 is for --format=tflite.")
     if image_size and format == "saved_model":
         raise ConfigError("A SavedModel takes images of any size. Leave out --image_size.")
-    is_empty = format == "saved_model" and files.is_dir(out) and not files.glob(f"{out}/*")
-    if files.exists(out) and not is_empty and not files.exists(_contract_path(out, format)):
+    _check_out(out, format)
+
+
+def _check_out(out: str, format: str) -> None:
+    description = _contract_path(out, format)
+    outputs.check(description, outputs.is_description)
+    is_described = files.exists(description) and files.size(description) > 0
+
+    def is_ours(path: str) -> bool:
+        """Another tool's model may since have taken the place of the one described."""
+        return is_described and f"{graphs.NETWORK_SCOPE}/".encode() in files.read_bytes(path)
+
+    if format != "saved_model":
+        outputs.check(out, is_ours)
+    elif (
+        files.exists(out) and not is_described and (not files.is_dir(out) or files.glob(f"{out}/*"))
+    ):
         raise UserError(f"{out}: exists, and is not an earlier export. Choose another --out.")
 
 
@@ -109,11 +127,11 @@ def _expected(
 
 
 def _compare(
-    predictor: Predictor, expected: list[Any], outputs: list[Any], format: str, int8: bool
+    predictor: Predictor, expected: list[Any], results: list[Any], format: str, int8: bool
 ) -> float:
     differences = [
         predictor.serving.difference(want, {name: value[0] for name, value in got.items()})
-        for want, got in zip(expected, outputs, strict=True)
+        for want, got in zip(expected, results, strict=True)
     ]
     difference = float(np.mean(differences))
     limit = predictor.serving.int8_tolerance if int8 else FLOAT_TOLERANCE
@@ -128,7 +146,7 @@ def _compare(
     return difference
 
 
-def _contract(predictor: Predictor, format: str, spec: Any, outputs: Any) -> dict[str, Any]:
+def _contract(predictor: Predictor, format: str, spec: Any, result: Any) -> dict[str, Any]:
     batch = None if format == "saved_model" else 1
     return {
         "format_version": FORMAT_VERSION,
@@ -140,7 +158,7 @@ def _contract(predictor: Predictor, format: str, spec: Any, outputs: Any) -> dic
         },
         "outputs": {
             name: {"dtype": value.dtype.name, "shape": [batch, *value.shape[1:]]}
-            for name, value in sorted(outputs.items())
+            for name, value in sorted(result.items())
         },
         "meaning": predictor.serving.contract(),
     }
@@ -158,6 +176,7 @@ def _publish(path: str, out: str, format: str, contract: str) -> None:
     names = [os.path.join(top, name) for top, _, found in os.walk(path) for name in found]
     if files.exists(graph := f"{out}/saved_model.pb"):
         files.remove(graph)
-    # A server takes the folder for complete once the graph is there, so that goes last.
-    for name in sorted(names, key=lambda name: name.endswith("saved_model.pb")):
+    # A server takes the folder for complete once the graph is there, so that goes last. The
+    # description goes first, so that an interrupted export is known as ours.
+    for name in sorted(names, key=lambda n: n.endswith("saved_model.pb") - n.endswith(".json")):
         files.write_atomically(f"{out}/{os.path.relpath(name, path)}", files.read_bytes(name))

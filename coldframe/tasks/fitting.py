@@ -1,0 +1,36 @@
+"""How an image becomes a model's input, in words for those who copy it outside TensorFlow."""
+
+from collections.abc import Mapping
+from typing import Any
+
+INTERPOLATIONS = {
+    "bilinear": "bilinear with half-pixel centres and no antialiasing, as OpenCV's INTER_LINEAR; "
+    "not Pillow's resize, which antialiases",
+    "area": "along an axis that shrinks, the mean over the area that each new pixel covers, as "
+    "OpenCV's INTER_AREA; along one that grows, bilinear with half-pixel centres",
+}
+_PLACES = {
+    "top_left": (
+        "Resize by the one factor that just fits `size`, rounding each side to whole pixels.",
+        "Fill up to `size` with `padding`, below and to the right.",
+    ),
+    "centre": (
+        "Count the rows or columns that the image lacks to have the shape of `size`, rounding "
+        "down. Add half of them, rounded down, on either side in `padding`. With `odd_pixel`, "
+        "one that is left over goes below or to the right.",
+        "Resize to `size`.",
+    ),
+    "stretch": ("Resize to `size`.",),
+}
+
+
+def steps(fit: Mapping[str, Any]) -> list[str]:
+    """For a detector's `fit`."""
+    interpolation = INTERPOLATIONS.get(fit.get("interpolation", ""))
+    return [
+        "Decode to RGB, and turn the image as its EXIF orientation says.",
+        *_PLACES.get(fit["place"], ()),
+        *([f"Resizing is {interpolation}."] if interpolation else []),
+        "Round to the nearest uint8.",
+        "Divide boxes by each axis's own scale, take off the padding before, and clip them.",
+    ]
