@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", metavar="NAME", help="the format, such as coco, voc or yolo (default: detect)"
     )
     parser.add_argument(
-        "--overwrite", action="store_true", help="replace an earlier conversion in --out"
+        "--overwrite",
+        action="store_true",
+        help="replace an earlier conversion in --out, keeping your edits to data.yaml",
     )
     parser.add_argument(
         "--skip_bad_images",

@@ -1,6 +1,7 @@
 """The folder that a conversion writes. It appears whole or not at all."""
 
 import contextlib
+import hashlib
 import json
 import os
 import re
@@ -13,10 +14,13 @@ import filelock
 import yaml
 
 from coldframe import files
+from coldframe.console import log
 from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.edits import merged_config
 from coldframe.datasets.notes import some_of
 from coldframe.errors import DataError
-from coldframe.records.label_map import format_label_map
+from coldframe.records.documents import MAX_YAML_BYTES, read_text
+from coldframe.records.label_map import format_label_map, read_label_map
 
 FORMAT_VERSION = 1
 CONFIG = "data.yaml"
@@ -56,8 +60,10 @@ def write_descriptions(
 ) -> None:
     """Writes all but the shards. `examples` counts the examples of each split."""
     task: dict[str, Any] = {}
+    written = {}
     if dataset.classes:
         files.write_atomically(folder / LABEL_MAP, format_label_map(dataset.classes))
+        written[LABEL_MAP] = _digest(folder / LABEL_MAP)
         task["label_map"] = f"${{config_dir}}/{LABEL_MAP}"
     task |= dataset.task
     splits = {"train_data": "train", "validation_data": "val" if "val" in examples else "train"}
@@ -67,7 +73,9 @@ def write_descriptions(
         shards = f"${{config_dir}}/{split}-*.tfrecord"
         task[key] = {"input_path": shards, "num_examples": examples[split], **task.get(key, {})}
     config = yaml.safe_dump({"task": task}, sort_keys=False, allow_unicode=True)
-    files.write_atomically(folder / SUMMARY, json.dumps(summary, indent=2) + "\n")
+    # By this, the next conversion into the folder tells what the user has edited.
+    stored = {**summary, "written": written | {CONFIG: config}}
+    files.write_atomically(folder / SUMMARY, json.dumps(stored, indent=2) + "\n")
     files.write_atomically(folder / CONFIG, config)
 
 
@@ -96,7 +104,10 @@ def check_destination(out: Path, *, overwrite: bool) -> None:
 
 @contextlib.contextmanager
 def staged(out: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Gives an empty hidden folder, which becomes `out` if the block ends without an error."""
+    """Gives an empty hidden folder, which becomes `out` if the block ends without an error.
+
+    The user's edits to the data.yaml and the label map in `out` are kept.
+    """
     work = out.with_name(f".{out.name}.partial")
     work.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(work / "lock")
@@ -111,9 +122,12 @@ def staged(out: Path, *, overwrite: bool) -> Iterator[Path]:
         new.mkdir()
         yield new
         check_destination(out, overwrite=overwrite)  # It may have changed in the meantime.
+        kept = _keep_edits(out, new) if is_converted(out) else []
         if out.exists():
             out.rename(old)
         new.rename(out)
+        for note in kept:
+            log.warning(note)
     except OSError as error:
         if error.filename is None:  # A failed write, as on a full disk, names no file.
             error.filename = str(out)
@@ -121,3 +135,41 @@ def staged(out: Path, *, overwrite: bool) -> Iterator[Path]:
     finally:
         shutil.rmtree(work, ignore_errors=True)
         lock.release()
+
+
+def _keep_edits(out: Path, new: Path) -> list[str]:
+    """Puts them into the files in `new`, or refuses. Gives a note for each file."""
+    summary: Any = read_summary(out)
+    written, notes = summary.get("written", {}), []
+    edited = read_text(out / CONFIG, max_bytes=MAX_YAML_BYTES)
+    if edited != written.get(CONFIG):
+        fresh = read_text(new / CONFIG, max_bytes=MAX_YAML_BYTES)
+        config, keys = merged_config(out / CONFIG, edited, written.get(CONFIG), fresh)
+        files.write_atomically(new / CONFIG, config)
+        if keys:
+            notes.append(f"Kept from the earlier {CONFIG}, as your edits: {some_of(keys)}.")
+    if (out / LABEL_MAP).exists() and _is_edited(out / LABEL_MAP, summary):
+        if LABEL_MAP in written:
+            fits = (new / LABEL_MAP).exists() and _digest(new / LABEL_MAP) == written[LABEL_MAP]
+        else:
+            fits = summary.get("classes") == read_summary(new)["classes"]
+        if not fits:
+            raise DataError(
+                f"{out / LABEL_MAP}: holds your edits, but the new conversion has other classes. "
+                "Give --out a new folder, and copy what still applies."
+            )
+        shutil.copyfile(out / LABEL_MAP, new / LABEL_MAP)
+        notes.append(f"Kept the earlier {LABEL_MAP}, which holds your edits.")
+    return notes
+
+
+def _is_edited(label_map: Path, summary: Mapping[str, Any]) -> bool:
+    if digest := summary.get("written", {}).get(LABEL_MAP):
+        return _digest(label_map) != digest
+    classes = read_label_map(label_map)
+    is_as_written = label_map.read_bytes() == format_label_map(classes).encode()
+    return not is_as_written or [classes[id] for id in sorted(classes)] != summary.get("classes")
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

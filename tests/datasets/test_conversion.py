@@ -41,7 +41,9 @@ def test_the_output_describes_itself_and_the_source_is_untouched(pets, out):
         "val-00000-of-00001.tfrecord",
     ]
     assert read_label_map(out / "label_map.pbtxt") == {1: "cat", 2: "dog"}
-    assert json.loads((out / "summary.json").read_text()) == {
+    summary = json.loads((out / "summary.json").read_text())
+    assert summary.pop("written")["data.yaml"] == (out / "data.yaml").read_text()
+    assert summary == {
         "format_version": 1,
         "format": "voc",
         "splits": {"train": {"images": 2, "objects": 3}, "val": {"images": 2, "objects": 3}},
