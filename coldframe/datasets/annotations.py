@@ -1,6 +1,6 @@
 """The one form that every box format reads into."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,12 @@ class Box(NamedTuple):
     difficult: bool = False
     area: float | None = None
     """In square pixels, where the source gives the area of a mask."""
+    polygons: Sequence[Sequence[float]] = ()
+    """The object's outlines, each x, y, x, y, ... in the units of `corners`."""
+    is_enclosing: bool = False
+    """Whether `corners` were not drawn, but enclose a shape that was."""
+    score: float | None = None
+    """A confidence, which tells a model's results from labels."""
 
 
 @dataclass(slots=True)
@@ -35,6 +41,10 @@ class LabelledImage:
     source_id: str | None = None
     path: Path | None = None
     """The image file, where the format knows it. Otherwise it is searched for by `names`."""
+    folder: Path | None = None
+    """The only folder to search, where others hold different images of the same names."""
+    embedded: Callable[[], bytes] | None = None
+    """Reads the image out of the annotation file. Then `path` only names it."""
 
 
 def enclosing(points: Sequence[float]) -> tuple[float, float, float, float]:

@@ -1,15 +1,18 @@
 """From the labelled images that a box format read to a dataset that can be written."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from coldframe.datasets.annotations import LabelledImage
+from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.box_records import BoxItem
 from coldframe.datasets.class_ids import class_ids
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.image_search import Wanted, folded, locate
+from coldframe.datasets.foreign import RESULTS
+from coldframe.datasets.image_search import Wanted, locate
 from coldframe.datasets.images import IMAGE_SUFFIXES
+from coldframe.datasets.renamed import folded
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
@@ -31,6 +34,8 @@ def box_dataset(
             f"{source.path}: holds no boxes. Export the labels again, with bounding boxes."
             + "".join(f" {note}" for note in source.notes)
         )
+    _check_scores(source, images)
+    _note_shapes(source, images)
     located = _locate(source, images)
     _check_repeats(source, located)
     _check_borrowing(located)
@@ -54,9 +59,38 @@ def box_dataset(
     return Dataset(items, {id: name for name, id in ids.items()}, BOX_TASK)
 
 
+def _check_scores(source: Source, images: Sequence[LabelledImage]) -> None:
+    """Results have a score on every box. Labels have none, a constant, or a few from a model."""
+    by_file = defaultdict(list)
+    for image in images:
+        by_file[image.file].append(image)
+    for group in (images, *(group for group in by_file.values() if len(group) > 1)):
+        if all(box.score is not None for image in group for box in image.boxes):
+            for file, box in _scored(group):
+                raise DataError(
+                    f"{file}{box.place}: has the confidence {box.score:g}, and every box has one, "
+                    f"so it {RESULTS} To train on results all the same, remove the confidences."
+                )
+    for file, box in _scored(images):
+        kind = "Boxes with a model's confidence, read as labels"
+        source.notes.count(kind, source.relative(file) + box.place)
+
+
+def _scored(images: Sequence[LabelledImage]) -> Iterator[tuple[Path, Box]]:
+    return ((i.file, box) for i in images for box in i.boxes if box.score and box.score % 1)
+
+
+def _note_shapes(source: Source, images: Sequence[LabelledImage]) -> None:
+    for image in images:
+        for box in image.boxes:
+            if box.is_enclosing:
+                kind = "Polygons, masks and rotated shapes read as their enclosing box"
+                source.notes.count(kind, source.relative(image.file) + box.place)
+
+
 def _locate(source: Source, images: Sequence[LabelledImage]) -> _Located:
     unknown = [image for image in images if image.path is None]
-    paths = locate(source, [Wanted(image.names, image.file, image.split) for image in unknown])
+    paths = locate(source, [Wanted(i.names, i.file, i.split, i.folder) for i in unknown])
     for image, path in zip(unknown, paths, strict=True):
         image.path = path
     return [(image, image.path) for image in images if image.path]
@@ -65,7 +99,14 @@ def _locate(source: Source, images: Sequence[LabelledImage]) -> _Located:
 def _check_repeats(source: Source, located: _Located) -> None:
     """Two entries for one file often mean that one of them was matched with the wrong image."""
     seen: dict[tuple[str | None, Path], LabelledImage] = {}
+    in_file: dict[tuple[Path, Path], LabelledImage] = {}
     for image, path in located:
+        first = in_file.setdefault((image.file, path), image)
+        if folded(first.names[0]) != folded(image.names[0]):
+            raise DataError(
+                f'{image.file}: "{first.names[0]}" and "{image.names[0]}" both lead to {path}. '
+                "Restore the missing image, or spell its name one way."
+            )
         first = seen.setdefault((image.split, path), image)
         if first is image:
             continue
@@ -73,11 +114,6 @@ def _check_repeats(source: Source, located: _Located) -> None:
             raise DataError(
                 f"{image.file}: labels {path}, and so does {first.file}. Convert one set of "
                 "annotations at a time, or remove the copy."
-            )
-        if folded(first.names[0]) != folded(image.names[0]):
-            raise DataError(
-                f'{image.file}: "{first.names[0]}" and "{image.names[0]}" both lead to {path}. '
-                "Restore the missing image, or spell its name one way."
             )
         source.notes.count("Images listed twice, and written twice", image.names[0])
 

@@ -1,8 +1,12 @@
 """One labelled image as a record, with its boxes placed on the upright image and mended."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from coldframe.datasets.annotations import Box, LabelledImage, enclosing
 from coldframe.datasets.dataset import Encoded
@@ -41,7 +45,7 @@ class BoxItem:
 
     @property
     def size(self) -> int:
-        return self.path.stat().st_size
+        return (self.labels.file if self.labels.embedded else self.path).stat().st_size
 
     def encode(self, notes: Notes) -> Encoded:
         if (loaded := self.load(notes)) is None:
@@ -55,7 +59,7 @@ class BoxItem:
     def load(self, notes: Notes) -> tuple[StoredImage, list[Box]] | None:
         """The upright image and its boxes in fractions, or None for a bad image that is skipped."""
         try:
-            image = stored_image(self.path)
+            image = self._image()
         except DataError as error:
             if not self.source.skip_bad_images:
                 raise DataError(f"{error} Or leave it out with --skip_bad_images.") from error
@@ -66,6 +70,18 @@ class BoxItem:
         turn = label_orientation(image, self.labels.size, self.name, notes)
         mended = (self._mend(box, image, turn, notes) for box in self.labels.boxes)
         return image, [box for box in mended if box]
+
+    def _image(self) -> StoredImage:
+        if self.labels.embedded is None:
+            return stored_image(self.path)
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "image")
+            copy.write_bytes(self.labels.embedded())
+            try:
+                return stored_image(copy)
+            except DataError as error:
+                name = f"{self.labels.file}, the embedded {self.path.name}"
+                raise DataError(str(error).replace(str(copy), name)) from error
 
     def _mend(self, box: Box, image: StoredImage, turn: int, notes: Notes) -> Box | None:
         """The box in fractions of the upright image, or None if nothing of it is in the image."""
@@ -95,7 +111,14 @@ class BoxItem:
             note("Boxes clipped by more than half, as if the image was resized after labelling")
         elif max(-min(whole), max(whole) - 1) * max(width, height) > _ROUNDING:
             note("Boxes clipped to the image")
-        return box._replace(corners=inside)
+        unit = (1, 1) if self.labels.in_fractions else (width, height)
+        polygons = [_upright(np.reshape(points, (-1, 2)) / unit, turn) for points in box.polygons]
+        return box._replace(corners=inside, polygons=polygons)
+
+
+def _upright(points: Any, turn: int) -> list[float]:
+    """From [N, 2] fractions. Unlike its box, an outline is not clipped."""
+    return np.column_stack(upright_point(points[:, 0], points[:, 1], turn)).ravel().tolist()
 
 
 def label_orientation(

@@ -1,14 +1,17 @@
 """From a source to a folder of records: choose the format, read, split and write."""
 
+import copy
+import dataclasses
 import os
 from pathlib import Path
 
 from coldframe import files
 from coldframe.datasets import output
 from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.foreign import foreign_error
 from coldframe.datasets.notes import Notes
 from coldframe.datasets.registry import DEMO_PREFIX, dataset_formats, demo_datasets, find_formats
-from coldframe.datasets.shards import write_shards
+from coldframe.datasets.shards import Totals, write_shards
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import arrange
 from coldframe.datasets.tfrecord import holds_records
@@ -68,7 +71,7 @@ def read_dataset(source: Source, format: str | None = None) -> tuple[str, Datase
     dataset = dataset_formats.get(chosen).read(source, found[chosen])
     if not dataset.items:
         raise DataError(f"{source.path}: lists nothing to convert. Export it again.")
-    return chosen, dataset
+    return chosen, dataclasses.replace(dataset, origin=str(source.path))
 
 
 def write_dataset(
@@ -80,12 +83,18 @@ def write_dataset(
     overwrite: bool = False,
     hold_out: bool = True,
 ) -> output.Summary:
-    splits = arrange(dataset.items, notes, hold_out=hold_out)
     with output.staged(out, overwrite=overwrite) as folder:
-        totals = write_shards(splits, folder, notes)
+        totals, notes = _write_splits(dataset, folder, notes, hold_out)
         for split in ("train", "val"):
             if split in totals and not totals[split].examples:
-                raise DataError(f"Nothing is left of the {split} split. {' '.join(notes)}")
+                raise DataError(
+                    f"Nothing is left of the {split} split of {dataset.origin}. {' '.join(notes)}"
+                )
+        if totals["train"].counts.get("objects") == 0:
+            raise DataError(
+                f"The train split of {dataset.origin} has no object to learn from. Check that its "
+                f"labels are there, and are named as its images are. {' '.join(notes)}"
+            )
         summary = output.Summary(
             format_version=output.FORMAT_VERSION,
             format=format,
@@ -96,6 +105,24 @@ def write_dataset(
         examples = {split: total.examples for split, total in totals.items()}
         output.write_descriptions(folder, dataset, examples, summary)
     return summary
+
+
+def _write_splits(
+    dataset: Dataset, folder: Path, earlier: Notes, hold_out: bool
+) -> tuple[dict[str, Totals], Notes]:
+    """Only encoding shows which items give nothing. If they spoil a made split, it is remade."""
+    notes = copy.deepcopy(earlier)
+    splits = arrange(dataset.items, notes, hold_out=hold_out)
+    totals = write_shards(splits, folder, notes)
+    if any(len(totals[s].barren) == len(splits[s]) for s in ("train", "val") if s in splits):
+        barren = set().union(*(total.barren for total in totals.values()))
+        again = copy.deepcopy(earlier)
+        remade = arrange(dataset.items, again, hold_out=hold_out, barren=barren)
+        if [*map(id, remade["train"])] != [*map(id, splits["train"])]:
+            for shard in folder.iterdir():
+                shard.unlink()
+            return write_shards(remade, folder, again), again
+    return totals, notes
 
 
 def _local(path: files.PathLike) -> Path:
@@ -114,6 +141,8 @@ def _nothing_found(source: Source, format: str | None) -> DataError:
         return DataError(f"{source.path}: holds records already. Give it as input_path instead.")
     if source.path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
         return DataError(f"{source.path}: is an archive. Unpack it, and convert the folder.")
+    if foreign := foreign_error(source):
+        return foreign
     if format:
         return DataError(
             f"{source.path}: holds no {format} annotations. Leave out --format to detect another."

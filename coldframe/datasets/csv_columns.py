@@ -13,12 +13,17 @@ from coldframe.errors import DataError
 
 MAX_TITLE_ROWS = 20
 
+VAGUE_CLASS_HEADERS = ("celltype", "type", "species", "object", "objectclass", "tag", "name")
+CLASS_HEADERS = (
+    *("classname", "labelname", "categoryname", "class", "label", "category"),
+    *VAGUE_CLASS_HEADERS,
+    *("classid", "categoryid", "labelid"),
+)
 # Headers are compared in lower case, by letters and digits alone. An earlier spelling wins.
 _SPELLINGS = {
     "file": "filename file imagepath filepath path imagefile imagename imgname imgpath image img "
     "fname imageid frame",
-    "class": "classname labelname categoryname class label category celltype type species object "
-    "objectclass tag name classid categoryid labelid",
+    "class": " ".join(CLASS_HEADERS),
     "xmin": "xmin x1 left xtl minx xleft",
     "ymin": "ymin y1 top ytl miny ytop",
     "xmax": "xmax x2 right xbr maxx xright",
@@ -34,6 +39,9 @@ _SPELLINGS = {
     "crowd": "iscrowd isgroupof",
     "difficult": "difficult",
     "split": "split subset set",
+    "rotation": "rotation",
+    "angle": "angle theta",
+    "score": "confidence score conf",
 }
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 CENTRED = ("cx", "cy", "w", "h")
@@ -54,6 +62,12 @@ class Columns:
     """The column of each meaning in `_SPELLINGS` that the file has."""
     box: Sequence[str]
     """The four meanings that give a box."""
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """The columns that could be the class, by their plain header."""
+        named = {plain(cell): column for column, cell in enumerate(self.header)}
+        return {h: c for h, c in named.items() if h in CLASS_HEADERS and c != self.index["file"]}
 
 
 def rows(text: str, delimiter: str, path: Path) -> Iterator[Row]:
@@ -99,7 +113,9 @@ def _meanings(cells: list[str]) -> dict[str, int]:
     for meaning, spellings in _SPELLINGS.items():
         if word := next((word for word in spellings.split() if word in header), None):
             index[meaning] = header.index(word)
-    if "file" not in index and "name" in header and index["class"] != header.index("name"):
+    others = [word for word in header if word in CLASS_HEADERS and word != "name"]
+    if "file" not in index and "name" in header and others:
+        index["class"] = header.index(min(others, key=CLASS_HEADERS.index))
         index["file"] = header.index("name")
     from_zero = ("x0", "y0", "x1", "y1")
     if "xmax" not in index and set(from_zero) <= set(header):

@@ -50,3 +50,5 @@ class Dataset:
     """Names by id. Without any, no label map is written."""
     task: Mapping[str, Any] = field(default_factory=dict)
     """Further settings for the `task` section of data.yaml."""
+    origin: str = "the source"
+    """What errors call it."""

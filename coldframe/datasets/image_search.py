@@ -1,8 +1,8 @@
 """Finds the file that an annotation means, though its path was written on another machine."""
 
+import functools
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,13 +11,12 @@ from urllib.parse import unquote
 
 from coldframe.datasets.images import IMAGE_SUFFIXES
 from coldframe.datasets.notes import some_of
+from coldframe.datasets.renamed import RENAMED_NOTE, RenamedFiles, folded, without_prefix
 from coldframe.datasets.source import Source
-from coldframe.datasets.splits import split_named
+from coldframe.datasets.splits import split_called, split_named
 from coldframe.errors import DataError
 
-_IMAGE_FOLDER = re.compile(
-    r"images?|imgs?|jpegimages|photos|pictures|frames|(train|val|valid|validation|test)\d*", re.I
-)
+_IMAGE_FOLDER = re.compile(r"images?|imgs?|jpegimages|photos|pictures|frames", re.I)
 # VOC keeps masks under the names of their images.
 _MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")
 
@@ -28,6 +27,8 @@ class Wanted(NamedTuple):
     file: Path
     """The annotation file."""
     split: str | None = None
+    folder: Path | None = None
+    """The only folder to search, if there is one."""
 
 
 def images_under(source: Source, folder: Path) -> list[Path]:
@@ -43,41 +44,53 @@ def image_roots(source: Source) -> Iterator[list[Path]]:
     yield [source.images or source.folder]
     for parent in () if source.images else source.folder.parents[:2]:
         try:
-            near = sorted(path for path in parent.iterdir() if _IMAGE_FOLDER.fullmatch(path.name))
+            near = sorted(path for path in parent.iterdir() if _is_image_folder(path.name))
         except OSError:
             return
         if near := [path for path in near if path.is_dir()]:
             yield near
 
 
+def _is_image_folder(name: str) -> bool:
+    is_split = split_named(name) and split_called(name.rstrip("0123456789"))
+    return bool(is_split or _IMAGE_FOLDER.fullmatch(name))
+
+
 def locate(source: Source, wanted: Sequence[Wanted]) -> list[Path | None]:
     """The file of each image. A missing one is refused, or None if bad images are skipped."""
-    found = [_as_written(source, one, absolute=False) for one in wanted]
-    searched = [source.images or source.folder]
-    if not all(found):
-        for roots in image_roots(source):
-            index = _Index(source, roots)
-            found = [path or index.find(one) for path, one in zip(found, wanted, strict=True)]
-            if any(found):
-                if roots != searched:
-                    source.notes.add(f"The images were found outside the source: {some_of(roots)}.")
-                searched = roots
-                break
-        found = [
-            path or _as_written(source, one, absolute=True)
-            for path, one in zip(found, wanted, strict=True)
-        ]
+    anywhere, searched = _search(source, [one for one in wanted if one.folder is None])
+    paths, index_of = iter(anywhere), functools.cache(lambda folder: _Index(source, [folder]))
+    found = [index_of(one.folder).find(one) if one.folder else next(paths) for one in wanted]
     missing = [one for path, one in zip(found, wanted, strict=True) if path is None]
     if missing and not (source.skip_bad_images and any(found)):
         raise DataError(
             f"{missing[0].file}: {len(missing):,} of {len(wanted):,} images are not under "
-            f"{some_of(searched)}: {some_of([one.names[0] for one in missing])}. "
+            f"{missing[0].folder or some_of(searched)}: "
+            f"{some_of([one.names[0] for one in missing])}. "
             "Give their folder with --images"
             + (", or leave them out with --skip_bad_images." if any(found) else ".")
         )
     for one in missing:
         source.notes.count("Missing images left out, with their labels", one.names[0])
     return found
+
+
+def _search(source: Source, wanted: Sequence[Wanted]) -> tuple[list[Path | None], list[Path]]:
+    """The files, and the folders that they were looked for in."""
+    found = [_as_written(source, one, absolute=False) for one in wanted]
+    searched = [source.images or source.folder]
+    if all(found):
+        return found, searched
+    for roots in image_roots(source):
+        index = _Index(source, roots)
+        found = [path or index.find(one) for path, one in zip(found, wanted, strict=True)]
+        if any(found):
+            if roots != searched:
+                source.notes.add(f"The images were found outside the source: {some_of(roots)}.")
+            searched = roots
+            break
+    pairs = zip(found, wanted, strict=True)
+    return [path or _as_written(source, one, absolute=True) for path, one in pairs], searched
 
 
 def _as_written(source: Source, wanted: Wanted, *, absolute: bool) -> Path | None:
@@ -98,9 +111,11 @@ class _Index:
         self._notes = source.notes
         self._by_tail: dict[str, list[Path]] = defaultdict(list)
         self._depth = 1
-        for root in roots:
+        self._paths: list[Path] = []
+        for root in filter(Path.is_dir, roots):
             start = max(len(root.parts) - 1, 1)
             for path in images_under(source, root):
+                self._paths.append(path)
                 parts = [folded(part) for part in (*path.parts[start:-1], path.stem)]
                 self._depth = max(self._depth, len(parts))
                 for first in range(len(parts)):
@@ -108,17 +123,27 @@ class _Index:
 
     def find(self, wanted: Wanted) -> Path | None:
         for name in wanted.names:
-            for spelling in _spellings(name):
+            bare = _without_query(name)
+            for spelling in (name, bare, unquote(bare), without_prefix(unquote(bare))):
                 if path := self._match(spelling, wanted):
-                    return path
+                    return path if spelling in (name, bare) else self._noted(name, path)
+        for name in wanted.names:
+            _, stem, suffix = _parted(_without_query(name))
+            if paths := self._renamed.like(stem):
+                return self._noted(name, _best(paths, stem + suffix, wanted))
         return None
 
+    @functools.cached_property
+    def _renamed(self) -> RenamedFiles:
+        return RenamedFiles(self._paths)
+
+    def _noted(self, name: str, path: Path) -> Path:
+        self._notes.count(RENAMED_NOTE, f"{name} = {path.name}")
+        return path
+
     def _match(self, name: str, wanted: Wanted) -> Path | None:
-        *folders, last = re.split(r"[\\/]+", name)[-self._depth :]
-        stem, suffix = os.path.splitext(last)
-        if suffix.lower() not in IMAGE_SUFFIXES:
-            stem, suffix = last, ""
-        for first in range(len(folders) + 1):
+        folders, stem, suffix = _parted(name)
+        for first in range(max(len(folders) + 1 - self._depth, 0), len(folders) + 1):
             if paths := self._by_tail.get(folded("/".join((*folders[first:], stem)))):
                 path = _best(paths, stem + suffix, wanted)
                 if suffix and path.suffix.lower() != suffix.lower():
@@ -127,17 +152,16 @@ class _Index:
         return None
 
 
-def folded(name: str) -> str:
-    """One form for names that differ in case, or in how macOS and Linux store accents."""
-    return unicodedata.normalize("NFC", name).casefold()
+def _parted(name: str) -> tuple[list[str], str, str]:
+    """The folders, the stem, and the suffix if it is an image's."""
+    *folders, last = re.split(r"[\\/]+", name)
+    stem, suffix = os.path.splitext(last)
+    return (folders, stem, suffix) if suffix.lower() in IMAGE_SUFFIXES else (folders, last, "")
 
 
-def _spellings(name: str) -> Iterator[str]:
-    yield name
-    # Label Studio writes URLs, and puts eight hex digits before the name of an upload.
-    name = unquote(name.rpartition("?d=")[2].partition("?")[0])
-    yield name
-    yield re.sub(r"(^|/)[0-9a-f]{8}(-|__)(?=[^/]+$)", r"\1", name)
+def _without_query(url: str) -> str:
+    """Label Studio writes URLs, in which "?d=" leads the path of a local file."""
+    return url.rpartition("?d=")[2].partition("?")[0]
 
 
 def _best(paths: list[Path], name: str, wanted: Wanted) -> Path:

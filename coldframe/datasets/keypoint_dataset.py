@@ -9,20 +9,24 @@ from typing import Any
 import numpy as np
 
 from coldframe.configs.skeleton import Skeleton
-from coldframe.datasets.annotations import Box, LabelledImage
+from coldframe.datasets.annotations import Box, LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.box_records import BoxItem, box_features, label_orientation
 from coldframe.datasets.dataset import Dataset, Encoded
+from coldframe.datasets.foreign import RESULTS
 from coldframe.datasets.images import StoredImage, upright_point
 from coldframe.datasets.notes import Notes
 from coldframe.datasets.source import Source
 from coldframe.datasets.tfrecord import example, floats, ints, strings
 from coldframe.errors import DataError
 from coldframe.records import keys
+from coldframe.records.documents import shown
 
 WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
 """The corners of an object without a box. Its image must be marked `in_fractions`."""
 MAX_OVERSHOOT = 0.5
+# In pixels: a side below this is flat. A box with no side at all gets a share of the image.
+_FLAT, _POINT_SHARE = 0.5, 0.1
 
 Parts = Mapping[tuple[Path, str], np.ndarray]
 """[P, 3] x, y and visibility, by the annotation file and the place of the object's Box."""
@@ -44,6 +48,17 @@ def keypoint_dataset(
         for i in located.items
     ]
     return Dataset(items, task=skeleton_task(skeleton))
+
+
+def checked_visibility(flag: object, where: str) -> int:
+    if flag not in (0, 1, 2):
+        is_confidence = isinstance(flag, float) and 0 < flag < 1
+        raise DataError(
+            f"{where}: a visibility is {shown(flag)}"
+            + (f", a confidence, so it {RESULTS}" if is_confidence else ".")
+            + " Write 0 for unlabelled, 1 for occluded and 2 for visible."
+        )
+    return (0, 1, 2).index(flag)
 
 
 def skeleton_task(skeleton: Skeleton) -> dict[str, Any]:
@@ -70,6 +85,21 @@ class KeypointItem(BoxItem):
         if not encoded.examples:
             notes.count("Images without a labelled keypoint, which give no example", self.name)
         return encoded
+
+    def _mend(self, box: Box, image: StoredImage, turn: int, notes: Notes) -> Box | None:
+        """A box drawn around keypoints in one line has no area, but its keypoints are sound."""
+        size = (image.height, image.width) if turn >= 5 else (image.width, image.height)
+        unit = np.array(size if self.labels.in_fractions else (1, 1))
+        first, second = np.reshape(box.corners, (2, 2))
+        sides = np.abs(second - first) * unit
+        if sides.min() < _FLAT and self.parts[self.labels.file, box.place][:, 2].any():
+            side = sides.max() if sides.max() >= _FLAT else _POINT_SHARE * min(size)
+            centre_and_size = np.concatenate([(first + second) / 2, side / unit]).tolist()
+            box = box._replace(corners=around(*centre_and_size), area=None)
+            where = self.source.relative(self.labels.file) + box.place
+            notes.count("Boxes of no width or height, widened to keep their keypoints", where)
+            notes = Notes()  # Clipping what was just widened is no fault of the labels.
+        return BoxItem._mend(self, box, image, turn, notes)
 
     def _placed(self, box: Box, image: StoredImage, turn: int, notes: Notes) -> np.ndarray:
         """The object's parts as fractions of the upright image."""

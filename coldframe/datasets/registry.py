@@ -41,7 +41,7 @@ def register_dataset_format(
 
     `find(source)` is quick, and gives the source's files that are in this format, if any.
     `read(source, those_files)` reads them. Where several formats find files, the highest
-    `priority` wins; the built-in box formats lie between -40 and 0. It may be a function of the
+    `priority` wins; the built-in box formats lie between -80 and 0. It may be a function of the
     source.
     """
     dataset_formats.add(name, DatasetFormat(find, read, priority))

@@ -17,13 +17,22 @@ from coldframe.datasets.progress import progress
 
 SHARD_BYTES = 100 * 2**20
 
-_Result = tuple[Encoded, Notes]
+_Result = tuple[Item, Encoded, Notes]
 
 
 @dataclass
 class Totals:
     examples: int = 0
     counts: Counter[str] = field(default_factory=Counter)
+    barren: set[int] = field(default_factory=set)
+    """The `id` of each item that gave no example, or no object."""
+
+    def add(self, item: Item, encoded: Encoded) -> None:
+        examples = len(encoded.records) if encoded.examples is None else encoded.examples
+        self.examples += examples
+        self.counts.update(encoded.counts)
+        if not examples or encoded.counts.get("objects") == 0:
+            self.barren.add(id(item))
 
 
 def write_shards(
@@ -38,13 +47,9 @@ def write_shards(
         for split, items in splits.items():
             for name, length in _shards(split, items):
                 with open(folder / name, "wb") as stream:
-                    for encoded, item_notes in itertools.islice(results, length):
+                    for item, encoded, item_notes in itertools.islice(results, length):
                         stream.writelines(map(tfrecord.framed, encoded.records))
-                        examples = encoded.examples
-                        totals[split].examples += (
-                            len(encoded.records) if examples is None else examples
-                        )
-                        totals[split].counts.update(encoded.counts)
+                        totals[split].add(item, encoded)
                         notes.update(item_notes)
                         _note_copies(encoded, split, first_seen, notes)
                         advance()
@@ -95,4 +100,4 @@ def _encode_all(items: Iterable[Item]) -> Generator[_Result, None, None]:
 
 def _encode(item: Item) -> _Result:
     notes = Notes()
-    return item.encode(notes), notes
+    return item, item.encode(notes), notes

@@ -30,6 +30,20 @@ def completed(skeleton: Skeleton, where: Path | str, notes: Notes) -> Skeleton:
     return dataclasses.replace(skeleton, flip_pairs=pairs, sigmas=sigmas)
 
 
+def check_alike(first: Skeleton, skeletons: list[Skeleton], path: Path, notes: Notes) -> None:
+    """Categories that have the same parts are joined to the first. Others are refused."""
+    for other in skeletons:
+        if other.names != first.names:
+            raise DataError(
+                f'{path}: "{other.category_name}" has the keypoints {some_of(other.names)}, but '
+                f'"{first.category_name}" has {some_of(first.names)}. A model has one skeleton: '
+                "list the same keypoints in the same order, or convert each category alone."
+            )
+        if other.category_name != first.category_name:
+            kind = f'Categories joined to "{first.category_name}", whose keypoints they share'
+            notes.count(kind, other.category_name)
+
+
 def _pairs_by_name(names: list[str], notes: Notes) -> list[list[str]]:
     """All or none: mirroring with one pair unknown would teach that part on the wrong side."""
     pairs = [[a, b] for a, b in itertools.permutations(names, 2) if b.lower() in _rights_of(a)]

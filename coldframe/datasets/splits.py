@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import PurePath
 
 from coldframe.datasets.dataset import Item
@@ -12,10 +12,16 @@ from coldframe.datasets.notes import Notes
 SPLITS = ("train", "val", "test")
 VALIDATION_SHARE = 0.2
 
+_SPELLINGS = {
+    "train": "train training trainval trn",
+    "val": "val valid validation validate validating minival eval evaluation",
+    "test": "test testing tst",
+}
 _WORDS = {
-    **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "valset", "minival", "eval"), "val"),
-    **dict.fromkeys(("test", "testing", "testset"), "test"),
+    word + ending: split
+    for split, words in _SPELLINGS.items()
+    for word in words.split()
+    for ending in ("", "set", "data")
 }
 
 
@@ -28,22 +34,49 @@ def split_named(path: str | PurePath) -> str | None:
     return None
 
 
-def arrange(items: Sequence[Item], notes: Notes, *, hold_out: bool = True) -> dict[str, list[Item]]:
+def split_called(name: str) -> str | None:
+    """The split whose whole name this is, in any spelling: "Valid", but not "cat_valid"."""
+    word = re.sub(r"[\W_]", "", name.lower())
+    return "val" if word in ("dev", "devset", "development") else _WORDS.get(word)
+
+
+def split_lists(names: Collection[str]) -> list[tuple[str, str]]:
+    """Those of these keys or file stems that list a split, each after its split.
+
+    The usual spellings win: beside train and val, trainval and minival only repeat their images.
+    """
+    chosen = []
+    for split in SPLITS:
+        named = [name for name in sorted(names) if split_called(name) == split]
+        usual = [name for name in named if name.lower() in (*SPLITS, "valid", "validation")]
+        chosen += [(split, name) for name in usual or named]
+    return chosen
+
+
+def split_stated(value: object) -> str | None:
+    """The split in a cell or an attribute that is there to name one."""
+    return split_called(value) or split_named(value) if isinstance(value, str) else None
+
+
+def arrange(
+    items: Sequence[Item], notes: Notes, *, hold_out: bool = True, barren: Collection[int] = ()
+) -> dict[str, list[Item]]:
     """The source's own splits, completed so that there is "train" and, if possible, "val".
 
-    Without `hold_out`, a source of one split stays whole, under the name "train".
+    Without `hold_out`, a source of one split stays whole, under the name "train". `barren`
+    holds the `id` of items known to give no object, which a made split does not hold out.
     """
     splits = {name: [item for item in items if item.split == name] for name in SPLITS}
     placed = {item.group for item in items if item.split}
     loose = [item for item in items if not item.split and item.group not in placed]
-    if splits["train"]:
-        for item in loose:
+    for item in items:
+        if not item.split and (splits["train"] or item.group in placed):
             notes.count("Left out for being in none of the source's splits", item.group)
-    elif loose:
+    if loose and not splits["train"]:
         splits["train"] = loose
         if placed:
             notes.add("The source names no train split, so all that is in no other split trains.")
-    else:
+    elif not splits["train"]:
         name = "val" if splits["val"] else "test"
         splits["train"], splits[name] = splits[name], []
         if hold_out:
@@ -53,7 +86,9 @@ def arrange(items: Sequence[Item], notes: Notes, *, hold_out: bool = True) -> di
         splits["val"], splits["test"] = splits["test"], []
         notes.add("The source has no validation split, so its test split is written as val.")
     elif not splits["val"] and hold_out:
-        splits["train"], splits["val"] = _hold_out(splits["train"])
+        held = _held_out([item for item in splits["train"] if id(item) not in barren])
+        splits["val"] = [item for item in splits["train"] if item.group in held]
+        splits["train"] = [item for item in splits["train"] if item.group not in held]
         notes.add(
             "The source has no validation split, so a seeded 80/20 split was made."
             if splits["val"]
@@ -66,7 +101,7 @@ def arrange(items: Sequence[Item], notes: Notes, *, hold_out: bool = True) -> di
     return {name: members for name, members in splits.items() if members}
 
 
-def _hold_out(items: list[Item]) -> tuple[list[Item], list[Item]]:
+def _held_out(items: list[Item]) -> set[str]:
     """Groups are ranked by a hash of their name, so adding data moves few of them across."""
     sizes = Counter(item.group for item in items)
     held: set[str] = set()
@@ -76,7 +111,7 @@ def _hold_out(items: list[Item]) -> tuple[list[Item], list[Item]]:
             continue
         held.add(group)
         missing -= sizes[group]
-    return [i for i in items if i.group not in held], [i for i in items if i.group in held]
+    return held
 
 
 def _rank(seed: str, name: str) -> bytes:

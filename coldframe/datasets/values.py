@@ -37,6 +37,14 @@ def number(value: object, where: str, what: str, *, decimal_commas: bool = False
     return result
 
 
+def optional_number(value: object) -> float | None:
+    """None for anything but a number."""
+    try:
+        return None if value is None else number(value, "", "")
+    except DataError:
+        return None
+
+
 def has_decimal_comma(text: str) -> bool:
     """Whether this number's comma can only be a decimal mark."""
     return bool(re.fullmatch(r"[+-]?\d*,\d+", text)) and not _COMMA_GROUPED.fullmatch(text)

@@ -2,21 +2,21 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from coldframe.datasets.image_search import Wanted, image_roots, images_under, locate
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.source import Source
-from coldframe.datasets.splits import split_named
+from coldframe.datasets.splits import split_called, split_lists, split_named
 from coldframe.errors import DataError
 from coldframe.records.documents import MAX_YAML_BYTES, parse_yaml, shown
 from coldframe.records.label_entries import distinct, whole_number
 from coldframe.records.label_map import read_label_map
 from coldframe.records.label_tables import document_entries
 
-SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
+ROW = re.compile(r"^[ \t]*+\d[\d.eE+]*([ \t]+[\d.,eE+-]+){4}", re.MULTILINE)
 NAMES_FILES = ("classes.txt", "labels.txt", "names.txt")
 
 
@@ -28,7 +28,8 @@ class Layout:
     """Each image and its split."""
     roots: list[Path]
     """The folders that hold the label files."""
-    has_keypoints: bool = False
+    config: Path | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 def is_config(source: Source, path: Path) -> bool:
@@ -50,11 +51,11 @@ def read_layout(source: Source, configs: list[Path]) -> Layout:
     names = _names(source, config, settings)
     images: list[tuple[Path, str | None]] = []
     roots = [source.folder]
-    for key in SPLIT_KEYS:
-        entries = settings.get(key) or []
+    for split, key in split_lists(settings):
+        entries = settings[key] or []
         for entry in entries if isinstance(entries, list) else [entries]:
             path = _resolve(source, config, settings, entry)
-            if path is None and key != "train":
+            if path is None and split != "train":
                 # Roboflow and Darknet name all their splits, whichever of them exist.
                 source.notes.add(f"The {key} split, {shown(entry)}, does not exist.")
             elif path is None and not source.images:
@@ -64,18 +65,20 @@ def read_layout(source: Source, configs: list[Path]) -> Layout:
                 )
             elif path:
                 found = images_under(source, path) if path.is_dir() else _listed(source, path)
-                images += [(image, split_named(key)) for image in dict.fromkeys(found)]
+                images += [(image, split) for image in dict.fromkeys(found)]
                 roots += _label_folders(path)
     if not any(split == "train" for _, split in images):
         images = _images_by_custom(source)
-    return Layout(names, images, roots, "kpt_shape" in settings)
+    return Layout(names, images, roots, config, settings)
 
 
 def _settings(source: Source, config: Path) -> dict[str, Any]:
     text = source.read_text(config, MAX_YAML_BYTES)
     if config.suffix.lower() == ".data":
         pairs = (re.split(r"(?:^|\s)#", line)[0].partition("=") for line in text.split("\n"))
-        return {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
+        settings = {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
+        settings.pop("eval", None)  # It names a metric here, and not a split.
+        return settings
     settings = parse_yaml(text, config)
     if not isinstance(settings, dict):
         raise DataError(f"{config}: is not a mapping. Write the keys train, val and names.")
@@ -161,10 +164,12 @@ def _listed(source: Source, path: Path) -> list[Path]:
 
 def _images_by_custom(source: Source) -> list[tuple[Path, str | None]]:
     """Those in lists such as train.txt, or else all that there are."""
-    lists = [(source.folder / f"{key}.txt", split_named(key)) for key in SPLIT_KEYS]
-    lists = [(path, split) for path, split in lists if source.has(path)]
-    if lists:
-        return [(image, split) for path, split in lists for image in _listed(source, path)]
+    paths = (path for path in source.files_under(source.folder) if path.parent == source.folder)
+    texts = {path.stem: path for path in paths if path.suffix.lower() == ".txt"}
+    # The labels of an image named Test.jpg are no list.
+    texts = {n: p for n, p in texts.items() if split_called(n) and not ROW.search(source.head(p))}
+    if lists := split_lists(texts):
+        return [(image, split) for split, name in lists for image in _listed(source, texts[name])]
     for roots in image_roots(source):
         found = [(path, root) for root in roots for path in images_under(source, root)]
         if found:

@@ -123,6 +123,65 @@ def write_open_images(folder, labels=LABELS):
     return write(folder / "boxes.csv", "\n".join(lines))
 
 
+def labelme(name, shapes):
+    size = {"imageWidth": WIDTH, "imageHeight": HEIGHT}
+    return {"version": "5.4.1", "shapes": shapes, "imagePath": name, "imageData": None, **size}
+
+
+def write_labelme(folder, labels=LABELS):
+    def shape(name, *corners):
+        return {"label": name, "points": [corners[:2], corners[2:]], "shape_type": "rectangle"}
+
+    return min(
+        write_json(folder / f"{name[:-4]}.json", labelme(name, [shape(*box) for box in boxes]))
+        for name, boxes in labels.items()
+    )
+
+
+def studio_result(kind, **value):
+    return {"type": kind, "original_width": WIDTH, "original_height": HEIGHT, "value": value}
+
+
+def studio_box(name, x0, y0, x1, y1, **more):
+    x, width = 100 * x0 / WIDTH, 100 * (x1 - x0) / WIDTH
+    y, height = 100 * y0 / HEIGHT, 100 * (y1 - y0) / HEIGHT
+    box = {"x": x, "y": y, "width": width, "height": height, "rectanglelabels": [name]}
+    return studio_result("rectanglelabels", **box, **more)
+
+
+def write_label_studio(folder, labels=LABELS):
+    tasks = [
+        {"data": {"image": name}, "annotations": [{"result": [studio_box(*b) for b in boxes]}]}
+        for name, boxes in labels.items()
+    ]
+    return write_json(folder / "project.json", tasks)
+
+
+def via_region(name, x0, y0, x1, y1):
+    shape = {"name": "rect", "x": x0, "y": y0, "width": x1 - x0, "height": y1 - y0}
+    return {"shape_attributes": shape, "region_attributes": {"name": name}}
+
+
+def via(labels=LABELS):
+    return {
+        f"{name}123": {"filename": name, "regions": [via_region(*box) for box in boxes]}
+        for name, boxes in labels.items()
+    }
+
+
+def write_via(folder, labels=LABELS):
+    return write_json(folder / "via.json", via(labels))
+
+
+def kitti(boxes):
+    row = "{} 0.00 0 -1.5 {} {} {} {} 1.5 1.6 3.9 1.0 1.7 20.0 -1.5\n"
+    return "".join(row.format(*box) for box in boxes)
+
+
+def write_kitti(folder, labels=LABELS):
+    return min(write(folder / f"{n[:-4]}.txt", kitti(boxes)) for n, boxes in labels.items())
+
+
 WRITERS = (
     write_coco,
     write_voc,
@@ -131,6 +190,10 @@ WRITERS = (
     write_cvat,
     write_csv,
     write_open_images,
+    write_labelme,
+    write_label_studio,
+    write_via,
+    write_kitti,
 )
 
 

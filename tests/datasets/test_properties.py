@@ -5,6 +5,7 @@ import pytest
 
 from coldframe.datasets import convert
 from coldframe.errors import DataError
+from tests.datasets import samples
 from tests.datasets.samples import HEIGHT, WIDTH, WRITERS, coco, pictures, write
 
 
@@ -85,3 +86,27 @@ def test_any_value_anywhere_in_coco_gives_a_result_or_a_clear_error(data, out):
                 write(data / "labels.json", json.dumps(document))
                 outcomes.add(outcome(data, out))
     assert outcomes == {None, "coco"}
+
+
+def places(node):
+    """Each list or dict within `node`, with each of its keys."""
+    if isinstance(node, list | dict):
+        for key in range(len(node)) if isinstance(node, list) else list(node):
+            yield node, key
+            yield from places(node[key])
+
+
+@pytest.mark.parametrize(
+    "writer", [samples.write_labelme, samples.write_label_studio, samples.write_via]
+)
+def test_any_value_anywhere_in_a_tools_json_gives_a_result_or_a_clear_error(data, out, writer):
+    pictures(data)
+    path = writer(data, {"a.jpg": samples.LABELS["b.jpg"]})
+    document, outcomes = json.loads(path.read_text()), set()
+    for node, key in list(places(document)):
+        original = node[key]
+        for node[key] in (None, True, -1, 1e308, "", "x\0", "\ud800", "a" * 300, [[]], {"a": 1}):
+            write(path, json.dumps(document))
+            outcomes.add(outcome(data, out))
+        node[key] = original
+    assert outcomes == {None, writer.__name__.removeprefix("write_")}

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from coldframe.datasets import values
-from coldframe.datasets.annotations import Box, LabelledImage
+from coldframe.datasets.annotations import LabelledImage
 from coldframe.datasets.clip_dataset import LabelledFrame, clip_dataset
 from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.formats import coco
 from coldframe.datasets.registry import register_dataset_format
+from coldframe.datasets.shapes import Shape
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
@@ -43,7 +44,7 @@ def read(source: Source, paths: list[Path]) -> Dataset:
     frames: list[LabelledFrame] = []
     categories: list[tuple[int | None, str]] = []
     for path in paths:
-        document = parse_json(source.read_text(path), path)
+        document = parse_json(source.read_text(path), path, coco.pack_masks)
         names = coco.category_names(document, path)
         images = coco.images_by_id(document, path, split_named(source.relative(path)))
         annotated = _add_boxes(document, path, images, names, source)
@@ -70,16 +71,14 @@ def _add_boxes(
         if id not in images:
             source.notes.count("Annotations left out for naming no listed image", short)
             continue
-        if (category := coco.id_of(entry, "category_id", where)) not in names:
-            raise DataError(f'{where}: category_id {category} is not in "categories". Add it.')
-        name, corners = names[category], _corners(entry, images[id], where)
+        name, shape = names[coco.category_of(entry, names, where)], _shape(entry, images[id], where)
         if name.lower() in EMPTY:
             empty.add(id)
-            if corners:
+            if shape:
                 source.notes.count(f'Boxes left out for being labelled "{name}"', short)
-        elif corners:
-            is_crowd = values.flag(entry.get("iscrowd"), where, "iscrowd")
-            images[id].boxes.append(Box(name, corners, place, is_crowd))
+        elif shape:
+            box = coco.box_of(entry, shape, name, str(path), place)
+            images[id].boxes.append(box._replace(area=None))
         else:
             unboxed[id].add(name)
 
@@ -96,13 +95,13 @@ def _add_boxes(
     return annotated
 
 
-def _corners(entry: dict[str, Any], image: LabelledImage, where: str) -> tuple[float, ...] | None:
+def _shape(entry: dict[str, Any], image: LabelledImage, where: str) -> Shape | None:
     if entry.get("bbox") or not entry.get("bbox_relative"):
-        return coco.corners_of(entry, where)
+        return coco.shape_of(entry, where)
     if image.size is None:
         raise DataError(f"{where}: has bbox_relative, but its image has no size. Write it.")
-    fractions = coco.corners_of({"bbox": entry["bbox_relative"]}, where) or ()
-    return tuple(value * side for value, side in zip(fractions, image.size * 2, strict=True))
+    fractions = coco.shape_of({"bbox": entry["bbox_relative"]}, where)
+    return fractions.scaled(*image.size) if fractions else None
 
 
 def _frames(

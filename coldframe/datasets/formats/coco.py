@@ -1,14 +1,17 @@
 """COCO JSON, as COCO, Roboflow, Label Studio and CVAT lay it out."""
 
 import re
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from coldframe.datasets import values
-from coldframe.datasets.annotations import Box, LabelledImage, enclosing
+from coldframe.datasets import foreign, shapes, values
+from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.json_files import Json, note_unread, tool_of
+from coldframe.datasets.notes import some_of
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
@@ -18,28 +21,28 @@ from coldframe.records.label_entries import whole_number
 
 _LISTS = re.compile(r'"(images|annotations)"\s*:\s*\[')
 _OTHER_TASKS = ("person_keypoints", "captions", "panoptic", "stuff", "image_info")
-
-_Json = dict[str, Any]
+_MASK = object()
 
 
 def find(source: Source) -> list[Path]:
     paths = source.files(".json")
     if source.is_file:
-        return paths
+        return [path for path in paths if not tool_of(source, path)]
     heads = ((path, source.head(path, 2**20).lstrip()) for path in paths)
     paths = [path for path, head in heads if head.startswith("{") and _LISTS.search(head)]
+    paths = [path for path in paths if not tool_of(source, path)]
     return [path for path in paths if not path.name.startswith(_OTHER_TASKS)] or paths
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
-    for path in sorted(set(source.files(".json")).difference(paths)):
-        source.notes.count("JSON files not read as COCO boxes", source.relative(path))
+    note_unread(source, paths, "COCO boxes")
     images: list[LabelledImage] = []
     categories: list[tuple[int | None, str]] = []
     parents: dict[tuple[int | None, str], None] = {}
     for path in paths:
-        document = parse_json(source.read_text(path), path, drop_masks)
-        names = category_names(document, path)
+        with foreign.explained(source, path):
+            document = parse_json(source.read_text(path), path, pack_masks)
+            names = category_names(document, path)
         by_id = images_by_id(document, path, split_named(source.relative(path)))
         used = _add_boxes(document, path, by_id, names, source)
         images += by_id.values()
@@ -51,13 +54,19 @@ def read(source: Source, paths: list[Path]) -> Dataset:
     return box_dataset(source, images, categories)
 
 
-def drop_masks(entry: _Json) -> None:
-    """Masks are most of a large file, and matter only where an object has no box."""
-    if entry.get("bbox"):
-        entry.pop("segmentation", None)
+def pack_masks(entry: Json) -> None:
+    """Masks are most of a large file. Beside a box, polygons are packed, and run lengths go."""
+    if entry.get("bbox") and (written := entry.get("segmentation")):
+        try:
+            # VIA leaves out the outer list.
+            outlines = written if isinstance(written[0], list) else [written]
+            packed = [array("f", outline) for outline in outlines if outline]
+            entry["segmentation"] = tuple(p for p in packed if len(p) % 2 == 0)
+        except (KeyError, TypeError, OverflowError):
+            entry["segmentation"] = _MASK
 
 
-def entries(document: Any, key: str, path: Path) -> Iterator[tuple[int, _Json]]:
+def entries(document: Any, key: str, path: Path) -> Iterator[tuple[int, Json]]:
     if not isinstance(document, dict) or not isinstance(document.get(key), list):
         raise DataError(
             f'{path}: has no list of "{key}". COCO annotations are an object with "images", '
@@ -69,11 +78,14 @@ def entries(document: Any, key: str, path: Path) -> Iterator[tuple[int, _Json]]:
         yield index, entry
 
 
-def id_of(entry: _Json, key: str, where: str) -> str:
+def id_of(entry: Json, key: str, where: str) -> str:
     """One spelling for 1, 1.0 and "1". Other text is kept: "01" is not "1"."""
     value = entry.get(key)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
+    if value in (None, "") or not isinstance(value, str | int):
+        found = "missing" if value in (None, "") else shown(value)
+        raise DataError(f"{where}: {key} is {found}. Write a whole number or text.")
     return str(value) if type(value) is int else values.text(value, where, key)
 
 
@@ -89,7 +101,7 @@ def category_names(document: Any, path: Path) -> dict[str, str]:
     return names
 
 
-def _is_parent(name: str, document: _Json) -> bool:
+def _is_parent(name: str, document: Json) -> bool:
     """Roboflow lists the project as category 0, and names it as the others' supercategory."""
     return any(
         entry.get("supercategory") == name and whole_number(entry["id"]) != 0
@@ -130,37 +142,73 @@ def _add_boxes(
         if image is None:
             source.notes.count("Annotations left out for naming no listed image", short + place)
             continue
-        category = id_of(entry, "category_id", where)
-        if category not in names:
-            raise DataError(f'{where}: category_id {category} is not in "categories". Add it.')
+        category = category_of(entry, names, where)
         used.add(category)
-        corners = corners_of(entry, where)
-        if corners is None:
+        if shape := shape_of(entry, where):
+            image.boxes.append(box_of(entry, shape, names[category], file, place))
+        else:
             source.notes.count("Annotations left out for having no box or polygon", short + place)
-            continue
-        if not entry.get("bbox"):
-            source.notes.count("Polygons read as their enclosing box", short + place)
-        area = values.number(entry.get("area") or 0, where, "area")
-        is_crowd = values.flag(entry.get("iscrowd"), where, "iscrowd")
-        difficult = values.flag(entry.get("difficult"), where, "difficult")
-        image.boxes.append(
-            Box(names[category], corners, place, is_crowd, difficult, area if area > 0 else None)
-        )
     return used
 
 
-def corners_of(entry: _Json, where: str) -> tuple[float, ...] | None:
+def category_of(entry: Json, names: Mapping[str, str], where: str) -> str:
+    """The id of an annotation's category, which is among `names`."""
+    if entry.get("category_id") in (None, ""):
+        raise DataError(
+            f'{where}: category_id is missing. Write one of the ids in "categories": '
+            f"{some_of(list(names))}."
+        )
+    category = id_of(entry, "category_id", where)
+    if category not in names:
+        raise DataError(f'{where}: category_id {category} is not in "categories". Add it.')
+    return category
+
+
+def shape_of(entry: Json, where: str) -> shapes.Shape | None:
+    """Of an annotation that `pack_masks` has seen."""
+    outlines = entry.get("segmentation")
     if box := entry.get("bbox"):
         if not isinstance(box, list) or len(box) != 4:
             raise DataError(f"{where}: bbox is {shown(box)}. Write [x, y, width, height].")
         x, y, width, height = (values.number(value, where, "a bbox value") for value in box)
-        return x, y, x + width, y + height
-    polygons = entry.get("segmentation")
-    if not isinstance(polygons, list) or not any(polygons):
+        corners = (x, y, x + width, y + height)
+        polygons = outlines if isinstance(outlines, tuple) else ()
+        # CVAT stores a box unturned. An outline that is not that box has been turned already.
+        angle = shapes.stored_angle(_attribute(entry, "rotation"))
+        if angle and outlines is not _MASK and all(map(_is_upright_box, polygons)):
+            return shapes.rectangle(corners, angle)
+        return shapes.Shape(corners, polygons)
+    if not isinstance(outlines, list) or not any(outlines):
         return None
-    if not all(isinstance(polygon, list) and len(polygon) % 2 == 0 for polygon in polygons):
+    if not all(isinstance(outline, list) and len(outline) % 2 == 0 for outline in outlines):
         raise DataError(f"{where}: has no bbox, and its polygons are not lists of x, y. Add one.")
-    return enclosing([values.number(v, where, "a polygon value") for p in polygons for v in p])
+    return shapes.polygon(
+        *([values.number(v, where, "a polygon value") for v in o] for o in outlines if o)
+    )
+
+
+def box_of(entry: Json, shape: shapes.Shape, name: str, file: str, place: str) -> Box:
+    where = file + place
+    area = values.number(entry.get("area") or 0, where, "area")
+    is_turned = shape.is_enclosing and entry.get("bbox")
+    return shape.box(
+        name,
+        place,
+        is_crowd=values.flag(entry.get("iscrowd"), where, "iscrowd"),
+        difficult=values.flag(_attribute(entry, "difficult"), where, "difficult"),
+        area=area if area > 0 and not is_turned else None,
+        score=values.optional_number(entry.get("score", entry.get("confidence"))),
+    )
+
+
+def _attribute(entry: Json, key: str) -> object:
+    """CVAT keeps in "attributes" what COCO has no key for."""
+    attributes = entry.get("attributes")
+    return entry.get(key, attributes.get(key) if isinstance(attributes, dict) else None)
+
+
+def _is_upright_box(outline: Sequence[float]) -> bool:
+    return len(set(outline[0::2])) <= 2 and len(set(outline[1::2])) <= 2
 
 
 register_dataset_format("coco", find, read)

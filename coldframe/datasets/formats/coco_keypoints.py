@@ -12,10 +12,12 @@ from coldframe.datasets import values
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.formats import coco
-from coldframe.datasets.keypoint_dataset import WHOLE_FRAME, keypoint_dataset
-from coldframe.datasets.notes import some_of
+from coldframe.datasets.json_files import note_unread
+from coldframe.datasets.keypoint_dataset import WHOLE_FRAME, checked_visibility, keypoint_dataset
+from coldframe.datasets.notes import Notes
 from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.skeletons import completed
+from coldframe.datasets.shapes import Shape
+from coldframe.datasets.skeletons import check_alike, completed
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
@@ -39,17 +41,16 @@ def priority(source: Source) -> int:
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
-    for path in sorted(set(source.files(".json")).difference(paths)):
-        source.notes.count("JSON files not read as COCO keypoints", source.relative(path))
+    note_unread(source, paths, "COCO keypoints")
     source.notes.add("For a detector of these objects, convert again with --format=coco.")
     images: list[LabelledImage] = []
     parts: dict[tuple[Path, str], np.ndarray] = {}
     skeleton = None
     for path in paths:
-        document = parse_json(source.read_text(path), path, coco.drop_masks)
-        skeletons = _skeletons(document, path)
+        document = parse_json(source.read_text(path), path, coco.pack_masks)
+        skeletons = _skeletons(document, path, source.notes)
         skeleton = skeleton or next(iter(skeletons.values()))
-        _check_alike(skeleton, list(skeletons.values()), path, source)
+        check_alike(skeleton, list(skeletons.values()), path, source.notes)
         by_id = coco.images_by_id(document, path, split_named(source.relative(path)))
         for image, box, points in _objects(document, path, by_id, skeletons, source):
             image.boxes.append(box._replace(name=skeleton.category_name))
@@ -69,7 +70,7 @@ def _has_keypoints(path: Path) -> bool:
     return bool(_LISTS.search(ends) and (is_named or _POINTS.search(ends)))
 
 
-def _skeletons(document: Any, path: Path) -> dict[str, Skeleton]:
+def _skeletons(document: Any, path: Path, notes: Notes) -> dict[str, Skeleton]:
     """Of each category that has keypoints, by its id."""
     categories, skeletons = coco.category_names(document, path), {}
     for index, entry in coco.entries(document, "categories", path):
@@ -83,7 +84,7 @@ def _skeletons(document: Any, path: Path) -> dict[str, Skeleton]:
             number = whole_number(id)
             skeletons[id] = Skeleton(
                 names=names,
-                edges=_edges(_list(entry, "skeleton", where), names, where),
+                edges=_edges(_list(entry, "skeleton", where), names, notes),
                 sigmas=sigmas,
                 category_id=1 if number is None or number < 0 else number,
                 category_name=categories[id],
@@ -103,30 +104,18 @@ def _list(entry: _Json, key: str, where: str) -> list[Any]:
     return value
 
 
-def _edges(links: list[Any], names: list[str], where: str) -> list[list[str]]:
+def _edges(links: list[Any], names: list[str], notes: Notes) -> list[list[str]]:
     """COCO numbers the parts from 1 here. Some tools number them from 0, or name them."""
     first = 0 if any(isinstance(link, list) and 0 in link for link in links) else 1
     known = {str(n): name for n, name in enumerate(names, first)} | {name: name for name in names}
+    edges = []
     for index, link in enumerate(links):
-        if not (isinstance(link, list) and len(link) == 2 and {*map(str, link)} <= known.keys()):
-            raise DataError(
-                f"{where}: skeleton[{index}] must be two numbers from {first} to "
-                f"{len(names) + first - 1}. Correct or remove it."
-            )
-    return [[known[str(end)] for end in link] for link in links]
-
-
-def _check_alike(first: Skeleton, skeletons: list[Skeleton], path: Path, source: Source) -> None:
-    for other in skeletons:
-        if other.names != first.names:
-            raise DataError(
-                f'{path}: "{other.category_name}" has the keypoints {some_of(other.names)}, but '
-                f'"{first.category_name}" has {some_of(first.names)}. A model has one skeleton: '
-                "list the same keypoints in the same order, or convert each category alone."
-            )
-        if other.category_name != first.category_name:
-            kind = f'Categories joined to "{first.category_name}", whose keypoints they share'
-            source.notes.count(kind, other.category_name)
+        if isinstance(link, list) and len(link) == 2 and {*map(str, link)} <= known.keys():
+            edges.append([known[str(end)] for end in link])
+        else:
+            kind = f"Edges left out for not joining two parts, {first} to {len(names) + first - 1}"
+            notes.count(kind, f"skeleton[{index}]")
+    return edges
 
 
 def _objects(
@@ -141,22 +130,18 @@ def _objects(
         place = f", annotations[{index}]"
         where = f"{path}{place}"
         image = images.get(coco.id_of(entry, "image_id", where))
-        category = coco.id_of(entry, "category_id", where)
-        if category not in categories:
-            raise DataError(f'{where}: category_id {category} is not in "categories". Add it.')
+        category = coco.category_of(entry, categories, where)
         if image is None or category not in skeletons:
             reason = "a category without keypoints" if image else "no listed image"
             source.notes.count(f"Annotations left out for naming {reason}", short + place)
             continue
         points = _points(_list(entry, "keypoints", where), len(skeletons[category].names), where)
-        written = coco.corners_of(entry, where)
-        corners = written if written and any(written) else WHOLE_FRAME
-        if corners is WHOLE_FRAME and not points[:, 2].any():
+        written = coco.shape_of(entry, where)
+        shape = written if written and any(written.corners) else Shape(WHOLE_FRAME)
+        if shape.corners is WHOLE_FRAME and not points[:, 2].any():
             source.notes.count("Annotations left out for having no box or keypoint", short + place)
             continue
-        area = values.number(entry.get("area") or 0, where, "area")
-        is_crowd = values.flag(entry.get("iscrowd"), where, "iscrowd")
-        box = Box(categories[category], corners, place, is_crowd, False, area if area > 0 else None)
+        box = coco.box_of(entry, shape, categories[category], str(path), place)
         objects.append((image, box, points))
     return objects
 
@@ -171,12 +156,7 @@ def _points(written: list[Any], count: int, where: str) -> np.ndarray:
         )
     points = np.zeros((count, 3))
     for part, flag in enumerate(written[2::3]):
-        if flag not in (0, 1, 2):
-            raise DataError(
-                f"{where}: a visibility is {shown(flag)}. Write 0 for unlabelled, 1 for occluded "
-                "and 2 for visible."
-            )
-        if flag:
+        if checked_visibility(flag, where):
             triple = written[3 * part : 3 * part + 3]
             points[part] = [values.number(value, where, "a keypoint value") for value in triple]
     return points

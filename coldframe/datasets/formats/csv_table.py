@@ -1,16 +1,20 @@
 """CSV with one box a row, read by its header. Open Images is one such layout."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from coldframe.datasets import csv_columns, values
+from coldframe.datasets import csv_columns, shapes, values
 from coldframe.datasets.annotations import Box, LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
+from coldframe.datasets.class_fields import choice_note, class_and_id
 from coldframe.datasets.csv_columns import Columns, find_columns, plain, rows
 from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.foreign import foreign_error
+from coldframe.datasets.formats.via import is_via_table
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
-from coldframe.datasets.splits import split_named
+from coldframe.datasets.splits import split_named, split_stated
 from coldframe.errors import DataError
 from coldframe.records.documents import shown
 from coldframe.records.label_entries import whole_number
@@ -20,12 +24,13 @@ _HEAD = 2**16
 
 _Cells = dict[str, str]
 """A row's cells by their meaning."""
+_Line = tuple[int, _Cells]
 
 
 def find(source: Source) -> list[Path]:
     paths = source.files(*_SUFFIXES)
     if source.is_file and paths:
-        return paths
+        return [path for path in paths if not is_via_table(source, path)]
     paths = source.files(".txt") if source.is_file else paths
     return [path for path in paths if find_columns(source.head(path).replace("\r", "\n"), path)]
 
@@ -33,41 +38,93 @@ def find(source: Source) -> list[Path]:
 def read(source: Source, paths: list[Path]) -> Dataset:
     for path in sorted(set(source.files(*_SUFFIXES)).difference(paths)):
         source.notes.count("CSV files not read as boxes", source.relative(path))
-    images = [image for path in paths for image in _images(source, path)]
+    tables = {path: _columns(source, path) for path in paths}
+    declared = _choose_classes(source, tables)
+    images = [image for path in paths for image in _images(source, path, tables[path])]
     ids = {name: whole_number(name) for name in {b.name for image in images for b in image.boxes}}
     # A column of numbers holds ids, which results should go out under.
-    categories = [] if None in ids.values() else [(id, name) for name, id in ids.items()]
+    categories = declared if None in ids.values() else [(id, name) for name, id in ids.items()]
     return box_dataset(source, images, categories)
 
 
-def _images(source: Source, path: Path) -> list[LabelledImage]:
+def _choose_classes(source: Source, tables: dict[Path, Columns]) -> list[tuple[int | None, str]]:
+    """Sets the class column of tables that have several. Gives the ids written beside names."""
+    by_headers = defaultdict(list)
+    for path, columns in tables.items():
+        if len(columns.classes) > 1:
+            by_headers[tuple(sorted(columns.classes))].append(path)
+    categories: list[tuple[int | None, str]] = []
+    for headers, paths in by_headers.items():
+        seen: Counter[tuple[str, ...]] = Counter()
+        for path in paths:
+            body = _body(source.read_text(path), tables[path], path, tables[path].classes)
+            seen.update(tuple(cells[header] for header in headers) for _, cells in body)
+        name, id = class_and_id(headers, seen)
+        for path in paths:
+            tables[path].index["class"] = tables[path].classes[name]
+        first = tables[paths[0]]
+        written = {header: first.header[column] for header, column in first.classes.items()}
+        others = [written[header] for header in headers if header not in (name, id)]
+        source.notes.add(choice_note("column", written[name], others))
+        if id:
+            source.notes.add(f'Class ids were read from the column "{written[id]}".')
+            pairs = {(row[headers.index(id)], row[headers.index(name)]) for row in seen}
+            categories += [(whole_number(id), name) for id, name in pairs if id and name]
+    return categories
+
+
+def _images(source: Source, path: Path, columns: Columns) -> list[LabelledImage]:
     text = source.read_text(path)
-    columns = _columns(source, text, path)
     decimal_commas = any(
         values.has_decimal_comma(cells[meaning])
-        for _, cells in _body(text, columns, path)
+        for _, cells in _body(text, columns, path, columns.index)
         for meaning in columns.box
     )
     is_open_images = {"imageid", "labelname", "isgroupof"} <= set(map(plain, columns.header))
-    file_split = split_named(source.relative(path))
     images: dict[tuple[str, str], LabelledImage] = {}
-    for line, cells in _body(text, columns, path):
-        where = f"{path}:{line}"
-        key = (values.text(cells["file"], where, "the file name"), cells.get("split", ""))
-        if key not in images:
-            split = split_named(key[1]) or file_split
-            size = values.declared_size(cells.get("image_width"), cells.get("image_height"))
-            images[key] = LabelledImage([key[0]], path, [], split, size, is_open_images)
+    for line, cells in _filled(source, text, columns, path):
+        name = values.text(cells["file"], f"{path}:{line}", "the file name")
+        split = split_stated(cells["split"])
+        image = images.setdefault(
+            (name, split or cells["split"].casefold()),
+            LabelledImage([name], path, split=split, in_fractions=is_open_images),
+        )
+        size = cells.get("image_width"), cells.get("image_height")
+        image.size = image.size or values.declared_size(*size)
         if cells["class"] or any(cells[meaning] for meaning in columns.box):
-            images[key].boxes.append(_box(cells, columns, path, line, decimal_commas))
+            image.boxes.append(_box(cells, columns, path, line, decimal_commas))
+            if values.optional_number(cells.get("angle")):
+                source.notes.count(shapes.ANGLE_NOTE, f"{source.relative(path)}:{line}")
+    file_split = split_named(source.relative(path))
+    for image in images.values():
+        image.split = image.split or file_split
     return list(images.values())
 
 
-def _columns(source: Source, text: str, path: Path) -> Columns:
+def _filled(source: Source, text: str, columns: Columns, path: Path) -> Iterator[_Line]:
+    """Each row with its image's name and split, though only one of its rows may have them."""
+    splits: dict[str, str] = {}
+    if "split" in columns.index:
+        for _, cells in _body(text, columns, path, columns.index):
+            if cells["split"]:
+                splits.setdefault(cells["file"], cells["split"])
+    name = ""
+    for line, cells in _body(text, columns, path, columns.index):
+        if name and not cells["file"] and all(cells[meaning] for meaning in columns.box):
+            kind = "Rows without a file name, given to the image above them"
+            source.notes.count(kind, f"{source.relative(path)}:{line}")
+        else:
+            name = cells["file"]
+        splits[name] = cells.get("split") or splits.get(name, "")
+        yield line, cells | {"file": name, "split": splits[name]}
+
+
+def _columns(source: Source, path: Path) -> Columns:
+    text = source.read_text(path)
     columns = find_columns(text[:_HEAD], path)
     if columns is None:
         first_line = text[:_HEAD].strip().partition("\n")[0]
-        raise DataError(
+        raise foreign_error(source, [path]) or DataError(
             f"{path}:1: no header names the file, the class and the box; the file starts with "
             f"{shown(first_line)}. Name the columns filename, class, xmin, ymin, xmax and ymax."
         )
@@ -88,12 +145,14 @@ def _columns(source: Source, text: str, path: Path) -> Columns:
     return columns
 
 
-def _body(text: str, columns: Columns, path: Path) -> Iterator[tuple[int, _Cells]]:
+def _body(text: str, columns: Columns, path: Path, wanted: dict[str, int]) -> Iterator[_Line]:
     width = len(columns.header) or len(columns.index)
     for line, cells in rows(text, columns.delimiter, path):
         cells += [""] * (width - len(cells))
-        by_meaning = {meaning: cells[column] for meaning, column in columns.index.items()}
-        is_comment = cells[0].startswith("#") and not all(by_meaning[m] for m in columns.box)
+        by_meaning = {meaning: cells[column] for meaning, column in wanted.items()}
+        is_comment = cells[0].startswith("#") and not all(
+            cells[columns.index[m]] for m in columns.box
+        )
         # Joined files repeat the header.
         if line <= columns.header_line or cells == columns.header or is_comment:
             continue
@@ -120,9 +179,13 @@ def _box(cells: _Cells, columns: Columns, path: Path, line: int, decimal_commas:
     name = values.text(cells["class"], where, "the class")
     # A dataframe writes the id 3 as 3.0 once any cell of the column is empty.
     name = name.removesuffix(".0") if whole_number(name) is not None else name
-    is_crowd = values.flag(cells.get("crowd"), where, "the crowd flag")
-    difficult = values.flag(cells.get("difficult"), where, "difficult")
-    return Box(name, corners, f":{line}", is_crowd, difficult)
+    return shapes.rectangle(corners, shapes.stored_angle(cells.get("rotation"))).box(
+        name,
+        f":{line}",
+        is_crowd=values.flag(cells.get("crowd"), where, "the crowd flag"),
+        difficult=values.flag(cells.get("difficult"), where, "difficult"),
+        score=values.optional_number(cells.get("score", "").replace(",", ".").rstrip("%")),
+    )
 
 
 register_dataset_format("csv", find, read, priority=-40)

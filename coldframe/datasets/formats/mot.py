@@ -113,7 +113,8 @@ def _add_boxes(
         if not row.strip():
             continue
         where, short = f"{path}:{line}", f"{source.relative(path)}:{line}"
-        frame, corners, counts, id = _row(row, where, len(names))
+        frame, corners, flag, id = _row(row, where, len(names))
+        counts = flag != 0
         if frame not in images:
             if not source.skip_bad_images:
                 raise DataError(
@@ -130,12 +131,13 @@ def _add_boxes(
         if not counts:
             source.notes.count("Boxes with flag 0, given weight 0 and never scored", short)
         used.add((id, names[id - 1]))
-        images[frame].boxes.append(Box(names[id - 1], corners, f":{line}", is_crowd=not counts))
+        # Results have a confidence where labels have the flag.
+        images[frame].boxes.append(Box(names[id - 1], corners, f":{line}", not counts, score=flag))
     return used
 
 
-def _row(row: str, where: str, classes: int) -> tuple[int, tuple[float, ...], bool, int]:
-    """The frame, the corners, whether the box counts, and its class id."""
+def _row(row: str, where: str, classes: int) -> tuple[int, tuple[float, ...], float, int]:
+    """The frame, the corners, the flag that is 0 if the box does not count, and its class id."""
     cells = re.split(r"\s*,\s*|\s+", row.strip().rstrip(","))
     if len(cells) < 6:
         raise DataError(f"{where}: has {len(cells)} columns. Write {', '.join(_COLUMNS)}.")
@@ -152,7 +154,7 @@ def _row(row: str, where: str, classes: int) -> tuple[int, tuple[float, ...], bo
             f"{where}: class {id:g} is not among the {classes} known ones. List the names in "
             "labels.txt beside this file, one on each line, starting with class 1."
         )
-    return int(frame), (x, y, x + width, y + height), flag != 0, max(int(id), 1)
+    return int(frame), (x, y, x + width, y + height), flag, max(int(id), 1)
 
 
 register_dataset_format("mot", find, read, priority=10)

@@ -1,25 +1,23 @@
 """Pascal VOC: one XML file for each image. Coordinates are taken as written, with no shift by 1."""
 
-import os
+import contextlib
+import itertools
 import re
-from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from coldframe.datasets import values
-from coldframe.datasets.annotations import Box, LabelledImage
+from coldframe.datasets import shapes, values
+from coldframe.datasets.annotations import Box, LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.image_search import folded
-from coldframe.datasets.images import IMAGE_SUFFIXES
 from coldframe.datasets.registry import register_dataset_format
+from coldframe.datasets.sidecars import image_names, with_splits
 from coldframe.datasets.source import Source
-from coldframe.datasets.splits import split_named
 from coldframe.datasets.xml_files import line_of, read_xml, root_tag
 from coldframe.errors import DataError
 
-_LISTS = ("train", "val", "valid", "validation", "test", "trainval")
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_OUTLINES = ("polygon", "robndbox", "rotated_box", "points", "bndbox")
 
 
 def find(source: Source) -> list[Path]:
@@ -29,75 +27,94 @@ def find(source: Source) -> list[Path]:
 def read(source: Source, paths: list[Path]) -> Dataset:
     for path in sorted(set(source.files(".xml")).difference(paths)):
         source.notes.count("XML files not read, having no <annotation>", source.relative(path))
-    by_folder = defaultdict(list)
-    for path in paths:
-        by_folder[path.parent].append(_image(source, path))
-    images = []
-    for folder, members in by_folder.items():
-        listed = {} if source.is_file else _listed_splits(source, folder.parent)
-        default = None if listed else split_named(os.path.relpath(folder, source.folder))
-        for image in members:
-            splits = listed.pop(_stem(image.file.stem), None) or [default]
-            images += [replace(image, split=split) for split in splits]
-        for name in listed:
-            source.notes.count("Images in ImageSets left out for having no XML file", name)
-    return box_dataset(source, images)
+    return box_dataset(source, with_splits(source, [_image(source, path) for path in paths]))
 
 
 def _image(source: Source, path: Path) -> LabelledImage:
     root = read_xml(source, path)
-    written = (root.findtext("filename") or "").strip()
-    # Renaming a pair of files leaves the old name inside, so the file's own name comes first.
-    names = [written] if _stem(written) == _stem(path.stem) else [path.stem, written]
-    if written and len(names) > 1:
-        source.notes.count(
-            "XML files whose <filename> differs from their own name, which is tried first",
-            source.relative(path),
-        )
-    size = values.declared_size(root.findtext("size/width"), root.findtext("size/height"))
-    boxes = [_box(element, path) for element in root.iter("object")]
-    return LabelledImage([name for name in names if name], path, boxes, size=size)
-
-
-def _box(element: Element, path: Path) -> Box:
-    """Looks at children only: a <part> has a name and a box of its own."""
-    place = f":{line_of(element)}"
-    where = f"{path}{place}"
-
-    def only(tag: str) -> str | None:
-        found = element.findall(tag)
-        if len(found) > 1:
-            raise DataError(f"{where}: has two of <{tag}>. Give each box its own <object>.")
-        return found[0].text if found else None
-
-    return Box(
-        values.text(only("name"), where, "<name>"),
-        tuple(
-            values.number(only(f"bndbox/{tag}"), where, f"<{tag}> in <bndbox>")
-            for tag in ("xmin", "ymin", "xmax", "ymax")
-        ),
-        place,
-        difficult=values.flag(only("difficult"), where, "<difficult>"),
+    names = image_names(source, path, (root.findtext("filename") or "").strip(), "<filename>")
+    size = values.declared_size(
+        root.findtext("size/width") or root.findtext("imagesize/ncols"),
+        root.findtext("size/height") or root.findtext("imagesize/nrows"),
     )
+    boxes = []
+    for element in root.iter("object"):
+        place = f":{line_of(element)}"
+        if values.flag(element.findtext("deleted"), f"{path}{place}", "<deleted>"):
+            source.notes.count("Objects marked as deleted, left out", source.relative(path) + place)
+        else:
+            boxes.append(_box(element, f"{path}{place}", place))
+            angle = element.findtext("bndbox/angle") or element.findtext("angle")
+            if values.optional_number(angle) and not boxes[-1].is_enclosing:
+                source.notes.count(shapes.ANGLE_NOTE, source.relative(path) + place)
+    return LabelledImage(names, path, boxes, size=size)
 
 
-def _listed_splits(source: Source, root: Path) -> dict[str, list[str | None]]:
-    """The splits of each image in ImageSets. One that is only in trainval.txt trains."""
-    splits: dict[str, list[str | None]] = defaultdict(list)
-    for name in _LISTS:
-        for folder in ("ImageSets/Main", "ImageSets"):
-            if source.has(path := root / folder / f"{name}.txt"):
-                for stem in map(_stem, source.read_text(path).split("\n")):
-                    is_placed = name == "trainval" and stem in splits
-                    if stem and not is_placed and split_named(name) not in splits[stem]:
-                        splits[stem].append(split_named(name))
-                break
-    return splits
+def _box(element: Element, where: str, place: str) -> Box:
+    """Looks at children only: a <part> has a name and a box of its own."""
+    name = values.text(_only(element, "name", where), where, "<name>")
+    difficult = values.flag(_only(element, "difficult", where), where, "<difficult>")
+    score = values.optional_number(element.findtext("score") or element.findtext("confidence"))
+    return _shape(element, where).box(name, place, difficult=difficult, score=score)
 
 
-def _stem(name: str) -> str:
-    name = folded(re.split(r"[\\/]", name.strip())[-1])
-    return os.path.splitext(name)[0] if name.endswith((*IMAGE_SUFFIXES, ".xml")) else name
+def _shape(element: Element, where: str) -> shapes.Shape:
+    def numbers(parent: str, *tags: str) -> list[float]:
+        texts = {tag: _only(element, f"{parent}/{tag}", where) for tag in tags}
+        return [values.number(texts[tag], where, f"<{tag}> in <{parent}>") for tag in tags]
+
+    def has(path: str) -> bool:
+        return element.find(path) is not None
+
+    rotation = _rotation(element)
+    polygons = []
+    # Beside a box, an outline is an extra that need not be understood.
+    with contextlib.suppress(*[DataError] if has("bndbox/xmin") else []):
+        outlines = [_outline(child, where) for child in element if child.tag in _OUTLINES]
+        polygons = [outline for outline in outlines if len(outline) >= 4]
+    if has("robndbox/cx"):  # roLabelImg, whose angle is in radians.
+        *box, angle = numbers("robndbox", "cx", "cy", "w", "h", "angle")
+        return shapes.rectangle(around(*box), angle)._replace(is_enclosing=True)
+    if has("segm/box") and not polygons:  # A mask in LabelMe's XML.
+        return shapes.mask(numbers("segm/box", *_CORNERS))
+    if not polygons and not has("bndbox"):
+        raise DataError(f"{where}: has no <bndbox>, <polygon> or <robndbox>. Give it a shape.")
+    if has("bndbox/xmin") or not polygons:
+        box = numbers("bndbox", *_CORNERS)
+        return shapes.rectangle(box, rotation) if rotation else shapes.Shape(box, polygons)
+    shape = shapes.polygon(*polygons)
+    is_box = (element.findtext("type") or "").strip() == "bounding_box"  # In LabelMe's XML.
+    return shapes.rectangle(shape.corners, rotation) if is_box else shape
+
+
+def _rotation(element: Element) -> float:
+    """CVAT writes it among the attributes: as tags for VOC, and as text for LabelMe's XML."""
+    for attribute in element.iterfind("attributes/attribute"):
+        if (attribute.findtext("name") or "").strip() == "rotation":
+            return shapes.stored_angle(attribute.findtext("value"))
+    found = re.search(r"(?:^|,)\s*rotation=([^,]+)", element.findtext("attributes") or "")
+    return shapes.stored_angle(found[1] if found else element.findtext("rotation"))
+
+
+def _outline(parent: Element, where: str) -> list[float]:
+    """From <x1><y1><x2>..., <pt><x><y></pt>..., <x_left_top>... or <point>x,y</point>..."""
+    points: list[object] = [
+        (p.text or "").split(",") for p in parent.findall("point") if not len(p)
+    ]
+    if not points:
+        tags = [tag for tag in parent.iter() if re.fullmatch(r"[xy](\d*|_\w+)", tag.tag)]
+        # Numbered tags may come in any order.
+        tags.sort(key=lambda tag: (len(tag.tag), tag.tag[1:]) if tag.tag[1:].isdigit() else (0, ""))
+        xs, ys = ([tag.text for tag in tags if tag.tag[0] == axis] for axis in "xy")
+        points = list(itertools.zip_longest(xs, ys))
+    return shapes.outline(points, where) if points else []
+
+
+def _only(element: Element, tag: str, where: str) -> str | None:
+    found = element.findall(tag)
+    if len(found) > 1:
+        raise DataError(f"{where}: has two of <{tag}>. Give each box its own <object>.")
+    return found[0].text if found else None
 
 
 register_dataset_format("voc", find, read, priority=-10)

@@ -1,30 +1,26 @@
 """YOLO text files, as Ultralytics and Darknet lay them out: one for each image, in fractions."""
 
+import contextlib
 import itertools
 import os
-import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
-from coldframe.datasets import values
-from coldframe.datasets.annotations import Box, LabelledImage, around, enclosing
+from coldframe.datasets import foreign, shapes
+from coldframe.datasets.annotations import LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.image_search import folded
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.registry import register_dataset_format
+from coldframe.datasets.renamed import RENAMED_NOTE, RenamedFiles, folded
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
-from coldframe.datasets.yolo_layout import NAMES_FILES, SPLIT_KEYS, Layout, is_config, read_layout
+from coldframe.datasets.yolo_layout import NAMES_FILES, ROW, Layout, is_config, read_layout
+from coldframe.datasets.yolo_rows import Row, check_box_rows, read_rows
 from coldframe.errors import DataError
-from coldframe.records.documents import shown
-from coldframe.records.label_entries import whole_number
 
-MAX_LABEL_BYTES = 64 * 2**20
-
-_ROW = re.compile(r"^[ \t]*+\d[\d.eE+]*([ \t]+[\d.,eE+-]+){4}", re.MULTILINE)
 _FILES_SAMPLED = 200
-_NOT_LABELS = (*NAMES_FILES, *(f"{key}.txt" for key in SPLIT_KEYS))
 
 
 def find(source: Source) -> list[Path]:
@@ -34,28 +30,45 @@ def find(source: Source) -> list[Path]:
         return configs
     texts = source.files(".txt")
     sample = texts[:: len(texts) // _FILES_SAMPLED + 1]
-    return [path for path in sample if _ROW.search(source.head(path, 1024))]
+    return [path for path in sample if ROW.search(source.head(path, 1024))]
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
     layout = read_layout(source, [path for path in paths if is_config(source, path)])
+    labelled = list(labelled_images(source, layout))
+    has_keypoints = "kpt_shape" in layout.settings
+    if not has_keypoints:
+        check_box_rows(source, [row for _, rows in labelled for row in rows], layout)
+    for image, rows in labelled:
+        for row in rows:
+            is_polygon = len(row.numbers) > 5 and not has_keypoints
+            box = shapes.Shape(around(*row.numbers[:4]))
+            shape = shapes.polygon(row.numbers) if is_polygon else box
+            image.boxes.append(shape.box(row.name, f":{row.line}"))
+            if len(row.numbers) > 4 and not is_polygon:
+                kind = "Keypoints left out" if has_keypoints else "Track ids left out"
+                source.notes.count(kind, f"{source.relative(row.file)}:{row.line}")
+    names = layout.names or {int(row.name): row.name for _, rows in labelled for row in rows}
+    return box_dataset(source, [image for image, _ in labelled], names.items())
+
+
+def labelled_images(source: Source, layout: Layout) -> Iterator[tuple[LabelledImage, list[Row]]]:
+    """Each image, as yet without boxes, and the rows of its label file."""
     if not layout.names:
         source.notes.add(
             "No class names were found, so classes are named by their number. To name them, add "
             "a classes.txt with one name a line."
         )
     label_files = _pair(source, layout)
-    images = []
     for path, split in layout.images:
         file = label_files.get(path)
         if file is None:
             source.notes.count("Images without a label file", source.relative(path))
-        boxes = _boxes(source, file, layout) if file else []
-        images.append(
-            LabelledImage([path.name], file or path, boxes, split, in_fractions=True, path=path)
-        )
-    names = layout.names or {int(box.name): box.name for image in images for box in image.boxes}
-    return box_dataset(source, images, names.items())
+        image = LabelledImage([path.name], file or path, [], split, in_fractions=True, path=path)
+        # Class names show that the files are meant for YOLO, whatever they look like.
+        with contextlib.nullcontext() if layout.names else foreign.explained(source, image.file):
+            rows = read_rows(source, file, layout) if file else []
+        yield image, rows
 
 
 def _pair(source: Source, layout: Layout) -> dict[Path, Path]:
@@ -83,13 +96,27 @@ def _pair(source: Source, layout: Layout) -> dict[Path, Path]:
         if image.parent not in paired and (files := by_name.get(folded(image.stem))):
             pairs[image] = _closest(image, split, files)
 
+    taken = set(pairs.values())
+    renamed = RenamedFiles(file for file in texts.values() if file not in taken)
+    for image, split in layout.images:
+        if image not in pairs and (files := renamed.like(image.stem)):
+            pairs[image] = _closest(image, split, files)
+            source.notes.count(RENAMED_NOTE, f"{pairs[image].name} = {image.name}")
+
     owners: dict[Path, Path] = {}
     for image, file in pairs.items():
         if owners.setdefault(file, image) != image:
             raise DataError(f"{file}: could label {owners[file]} or {image}. Rename or remove one.")
-    for file in texts.values():
-        if file not in owners and file.name not in _NOT_LABELS and _ROW.search(source.head(file)):
-            source.notes.count("Label files left out for having no image", source.relative(file))
+    unpaired = (file for file in texts.values() if file not in owners)
+    stray = [f for f in unpaired if f.name not in NAMES_FILES and ROW.search(source.head(f))]
+    if stray and not pairs:
+        raise DataError(
+            f"{source.path}: the names of the label files ({some_of([f.name for f in stray])}) do "
+            f"not match those of the images ({some_of([i.name for i, _ in layout.images])}). Name "
+            "each as its image, or give the right images with --images."
+        )
+    for file in stray:
+        source.notes.count("Label files left out for having no image", source.relative(file))
     return pairs
 
 
@@ -100,50 +127,6 @@ def _closest(image: Path, split: str | None, files: list[Path]) -> Path:
     if len(files) > 1:
         raise DataError(f"{image}: its labels could be any of {some_of(files)}. Keep one.")
     return files[0]
-
-
-def _boxes(source: Source, path: Path, layout: Layout) -> list[Box]:
-    boxes = []
-    for line, row in enumerate(source.read_text(path, MAX_LABEL_BYTES).split("\n"), 1):
-        cells = row.partition("#")[0].split()
-        if not cells:
-            continue
-        where = f"{path}:{line}"
-        name = _class_name(cells[0], layout, where)
-        # Fractions have no thousands, so a comma can only be a decimal mark.
-        numbers = [
-            values.number(v, where, "a coordinate", decimal_commas="," in v) for v in cells[1:]
-        ]
-        if len(numbers) == 4 or (layout.has_keypoints and len(numbers) > 4):
-            corners = around(*numbers[:4])
-        elif len(numbers) >= 6 and len(numbers) % 2 == 0:
-            corners = enclosing(numbers)
-        else:
-            raise DataError(
-                f"{where}: has {len(cells)} values. Write class, x_center, y_center, width and "
-                "height, or class and a polygon's points. Keypoints need kpt_shape in data.yaml."
-            )
-        if len(numbers) > 4:
-            kind = (
-                "Keypoints left out"
-                if layout.has_keypoints
-                else "Polygons read as their enclosing box"
-            )
-            source.notes.count(kind, f"{source.relative(path)}:{line}")
-        boxes.append(Box(name, corners, f":{line}"))
-    return boxes
-
-
-def _class_name(cell: str, layout: Layout, where: str) -> str:
-    id = whole_number(cell)
-    if id is None or id < 0:
-        raise DataError(f"{where}: the class is {shown(cell)}. Write its number, counting from 0.")
-    if layout.names and id not in layout.names:
-        raise DataError(
-            f"{where}: class {id} has no name; the names run from {min(layout.names)} to "
-            f"{max(layout.names)}. Add the name, or check that classes count from 0."
-        )
-    return layout.names.get(id, str(id))
 
 
 register_dataset_format("yolo", find, read, priority=-30)

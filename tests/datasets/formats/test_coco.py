@@ -94,6 +94,11 @@ def test_annotations_without_an_image_or_a_box_are_counted(data, result):
         ("annotations", {"bbox": [1, 2, 3]}, "bbox is a list of 3"),
         ("annotations", {"bbox": [1, 2, 3, float("nan")]}, "a bbox value is NaN"),
         ("annotations", {"iscrowd": "maybe"}, 'iscrowd is "maybe"'),
+        (
+            "annotations",
+            {"category_id": None},
+            'category_id is missing. Write one of the ids in "categories": 1, 2.',
+        ),
         ("images", {"id": 1}, 'id 1 is both "a.jpg" and "b.jpg"'),
         ("images", {"file_name": None}, "file_name is missing"),
         ("categories", {"id": 1}, 'id 1 is both "cat" and "dog"'),
@@ -111,6 +116,7 @@ def test_a_faulty_entry_is_refused_by_its_place(data, result, key, change, messa
     ("content", "message"),
     [
         ('[{"image_id": 1, "score": 0.5}]', 'has no list of "categories"'),
+        ('[{"image_id": 1, "bbox": [1, 2, 3, 4], "score": 0.5}]', "results.*coldframe score"),
         ('{"images": [\n{"id": 1', ":2: is not valid JSON"),
         ('{"images": ' + "[" * 5000, "nested deeper than the limit"),
     ],

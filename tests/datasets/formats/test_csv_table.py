@@ -61,3 +61,48 @@ def test_faults_are_refused_with_their_line(data, result, text, message):
     picture(data / "a.jpg")
     with pytest.raises(DataError, match=message):
         result(write(data / "labels.csv", text))
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "column", "ids"),
+    [
+        ("name,type", ["cat,rectangle", "dog,polygon"], "name", {"cat": 1, "dog": 2}),
+        ("name,type", ["cat,manual", "dog,manual"], "name", {"cat": 1, "dog": 2}),
+        ("name,Label", ["Tom,cat", "Kit,cat"], "Label", {"cat": 1}),
+        ("label,species", [",cat", ",dog"], "species", {"cat": 1, "dog": 2}),
+        ("class_id,class_name", ["7,cat", "3,dog"], "class_name", {"cat": 7, "dog": 3}),
+        ("class,label", ["7,cat", "3,dog"], "label", {"cat": 7, "dog": 3}),
+        ("class_id,class_name", ["7,cat", "7,dog"], "class_name", {"cat": 1, "dog": 2}),
+        ("class,name", ["7,Tom", "7,Kit"], "class", {"7": 7}),
+    ],
+)
+def test_the_class_column_is_chosen_by_its_values_and_named(
+    data, result, header, rows, column, ids
+):
+    picture(data / "a.jpg")
+    lines = [f"file,xmin,ymin,xmax,ymax,{header}", *(f"a.jpg,8,4,40,20,{row}" for row in rows)]
+    converted = result(write(data / "labels.csv", "\n".join(lines)))
+    assert converted.ids == ids
+    assert f'read from the column "{column}"' in converted.notes
+
+
+def test_the_tables_of_all_splits_use_one_class_column(data, result):
+    pictures(data)
+    header = "file,name,type,xmin,ymin,xmax,ymax\n"
+    write(data / "train.csv", header + "a.jpg,cat,manual,1,2,3,4\na.jpg,dog,manual,1,2,3,4")
+    write(data / "val.csv", header + "b.jpg,dog,manual,1,2,3,4")
+    assert result().summary["classes"] == ["cat", "dog"]
+
+
+def test_a_value_on_one_row_applies_to_its_image(data, result):
+    pictures(data, ["a.jpg", "b.jpg", "c.jpg"])
+    rows = [
+        *("a.jpg,cat,1,2,3,4,Train", "b.jpg,cat,1,2,3,4,", "a.jpg,cat,1,2,3,5,"),
+        *("b.jpg,cat,1,2,3,5,dev", ",cat,1,2,3,6,", "a.jpg,cat,1,2,3,6,TRAINING"),
+        "c.jpg,cat,1,2,3,4,",
+    ]
+    converted = result(write(data / "labels.csv", HEADER[:-1] + ",split\n" + "\n".join(rows)))
+    assert converted.splits == {"train": ["a.jpg"], "val": ["b.jpg"]}
+    assert [len(boxes) for boxes in converted.labels.values()] == [3, 3]
+    assert "given to the image above them: 1 (labels.csv:6)" in converted.notes
+    assert "none of the source's splits: 1 (c.jpg)" in converted.notes

@@ -96,7 +96,8 @@ def test_keypoints_turn_with_an_image_that_was_labelled_unturned(data, out):
         (coco(None, None, {"keypoints": [100, 2, 2] * 3}), "nose lies far outside a.jpg"),
         (coco(None, None, {"keypoints": [0] * 9}), "holds no labelled keypoint"),
         (coco(None, None, {}, {"bbox": None}), r"annotations\[1\]: has no bbox"),
-        (coco({"skeleton": [[1, 4]]}), r"skeleton\[0\] must be two numbers from 1 to 3"),
+        (coco(None, None, {"keypoints": [1, 2, 0.9] * 3}), "0.9, a confidence.*model's results"),
+        (coco(None, None, {"category_id": None}), 'one of the ids in "categories": 3'),
         (coco({"sigmas": [0.1]}), "sigmas has 1 values for 3 parts"),
         (coco({"keypoints": ["a", "b", "a"]}), 'has "a" twice'),
         (coco({"keypoints": []}), 'no category lists its "keypoints"'),
@@ -106,6 +107,30 @@ def test_faulty_coco_keypoints_are_refused(data, out, text, words):
     write(data, {"a.jpg": image_bytes(), "cats.json": text})
     with pytest.raises(DataError, match=f"cats.json.*{words}"):
         convert(data, out)
+
+
+def test_an_edge_that_names_no_part_is_left_out(data, out):
+    write(data, {"a.jpg": image_bytes(), "cats.json": coco({"skeleton": [[1, 2], [32, 33]]})})
+    skeleton, _, notes = converted(data, out)
+    assert skeleton["edges"] == [["nose", "left_ear"]]
+    assert "Edges left out" in notes and "skeleton[1]" in notes
+
+
+@pytest.mark.parametrize(
+    ("bbox", "corners"),
+    [
+        ([8, 12, 16, 0], [8, 4, 24, 20]),
+        ([8, 6, 0, 12], [2, 6, 14, 18]),
+        ([8, 12, 0, 0], [6.8, 10.8, 9.2, 13.2]),
+    ],
+)
+def test_a_flat_box_is_widened_and_keeps_its_keypoints(data, out, bbox, corners):
+    write(data, {"a.jpg": image_bytes(), "cats.json": coco(None, None, {"bbox": bbox})})
+    _, images, notes = converted(data, out)
+    stored = [images["a.jpg"][f"bbox/{key}"][0] for key in ("xmin", "ymin", "xmax", "ymax")]
+    assert np.multiply(stored, [32, 24, 32, 24]) == pytest.approx(corners, abs=1e-4)
+    assert images["a.jpg"]["parts/x"] == [0.25, 0, 0.75]
+    assert "widened" in notes
 
 
 def test_a_deeplabcut_project_joins_its_videos_by_part_name(data, out):

@@ -92,9 +92,55 @@ def test_keypoints_are_not_taken_for_a_polygon(data, result):
     picture(data / "a.jpg")
     write(data / "a.txt", "0 0.3 0.3 0.4 0.4 0.9 0.9 2 0.8 0.8 2")
     write(data / "data.yaml", "train: .\nkpt_shape: [2, 3]\nnames: [cat]")
-    converted = result()
+    converted = result(format="yolo")
     assert converted.labels["a.jpg"] == [("cat", 8, 4, 40, 20)]
     assert "Keypoints left out: 1" in converted.notes
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (["0.25 0.5 0.3 0.5 0.2 0.4 2 0.3 0.6 2"], r"kpt_shape: \[2, 3\]"),
+        (["0.25 0.5 0.3 0.5 0.2 0.4 1 0 0 0", "0.5 0.5 0.2 0.2"], r"kpt_shape: \[2, 3\]"),
+        (["0.25 0.5 0.3 0.5 0.2 0.4 2"], r"kpt_shape: \[1, 3\]"),
+        (["0.25 0.5 0.3 0.5 0.2 0.4 0.3 0.6"], r"kpt_shape: \[2, 2\]"),
+        (["0.7 0.7 0.2 0.3 0.65 0.6 0.75 0.8 0.65 0.8 0.75 0.6"], r"kpt_shape: \[4, 2\]"),
+        (["0.7 0.7 0.1 0.1 0.9 0.1 0.2 0.9"] * 3, r"kpt_shape: \[2, 2\]"),
+        (["0.3 0.3 0.4 0.4 0.87"], "confidence.*model's results"),
+        (["0.3 0.3 0.4 0.4 0.87 12"], "a confidence and a track id"),
+        (["0.3 0.3 0.4 0.4 0.87 1", "0.4 0.3 0.4 0.4 0.6 1"], "a confidence and a track id"),
+        (["0.1 0.1 0.9 0.1 0.5 0.9 0.87"], "one more than a polygon"),
+    ],
+)
+def test_long_rows_that_are_no_polygon_are_refused_by_their_cause(data, result, rows, message):
+    picture(data / "a.jpg")
+    write(data / "a.txt", "".join(f"0 {row}\n" for row in rows))
+    with pytest.raises(DataError, match=rf"a\.txt:1: .*{message}"):
+        result()
+
+
+@pytest.mark.parametrize(
+    ("row", "corners", "note"),
+    [
+        ("0.3 0.3 0.4 0.4 7", (8, 4, 40, 20), "Track ids left out: 1"),
+        ("0.4 0.4 0.6 0.4 0.6 0.6 0.4 0.6", (32, 16, 48, 24), "would also fit a box and keypoints"),
+        ("0 0 1 0 1 1 0 1 0 0", (0, 0, 80, 40), "enclosing box"),
+        ("0.1 0.1 0.9 0.1 0.5 1", (8, 4, 72, 40), "enclosing box"),
+    ],
+)
+def test_track_ids_and_true_polygons_are_read(data, result, row, corners, note):
+    picture(data / "a.jpg")
+    write(data / "a.txt", f"0 {row}")
+    converted = result()
+    assert converted.labels == {"a.jpg": [("0", *corners)]}
+    assert note in converted.notes
+
+
+def test_labels_that_match_no_image_are_refused_as_such(data, result):
+    pictures(data, ["x.jpg"])
+    write_yolo(data)
+    with pytest.raises(DataError, match=r"a\.txt, b\.txt\) do not match .* images \(x\.jpg"):
+        result()
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60))

@@ -1,0 +1,97 @@
+"""KITTI's object labels: one text file for each image, of which the 2D boxes are read."""
+
+import itertools
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from coldframe.datasets import values
+from coldframe.datasets.annotations import Box, LabelledImage
+from coldframe.datasets.box_dataset import box_dataset
+from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.registry import register_dataset_format
+from coldframe.datasets.sidecars import with_splits
+from coldframe.datasets.source import Source
+from coldframe.datasets.splits import split_called
+from coldframe.datasets.yolo_layout import NAMES_FILES
+from coldframe.datasets.yolo_rows import MAX_LABEL_BYTES
+from coldframe.errors import DataError
+
+_ROW = re.compile(
+    r'^[ \t]*+"?[^\W\d][^:\n]{0,80}?([ \t]++[-+]?[\d.][\d.,eE+-]*+){14,15}\s*?$', re.M
+)
+_FILES_SAMPLED = 50
+_VALUES = 14
+"""After the class: truncation, occlusion, alpha, the box, and seven of the 3D box."""
+_CORNERS = ("left", "top", "right", "bottom")
+
+
+def find(source: Source) -> list[Path]:
+    """Every text file in a folder of labels, since an empty one is a negative."""
+    by_folder = defaultdict(list)
+    for path in source.files(".txt"):
+        is_other = path.name.lower() in (*NAMES_FILES, "readme.txt") or split_called(path.stem)
+        if not is_other:
+            by_folder[path.parent].append(path)
+    found, blank = [], []
+    for folder, paths in by_folder.items():
+        sample = list(itertools.islice((p for p in paths if p.stat().st_size), _FILES_SAMPLED))
+        if any(_ROW.search(source.head(path, 1024).replace("\r", "\n")) for path in sample):
+            found += paths
+        elif not sample and folder.name.lower().startswith("label"):
+            blank += paths
+    return sorted(found + blank) if found else []
+
+
+def read(source: Source, paths: list[Path]) -> Dataset:
+    folders = {folder: _image_folder(source, folder) for folder in {p.parent for p in paths}}
+    images = []
+    for path in paths:
+        # KITTI's separate downloads repeat these two folders.
+        name = "/".join((*path.parts[-3:-2], _for_images(path.parent.name), path.stem))
+        folder = folders[path.parent]
+        boxes = _boxes(source, path)
+        images.append(LabelledImage([path.stem if folder else name], path, boxes, folder=folder))
+    images = with_splits(source, images, lists_above=2)
+    # KITTI's test.txt lists the images in testing/, which have the names of those in training/.
+    learnt = {image.file for image in images if image.split != "test"}
+    return box_dataset(source, [i for i in images if i.split != "test" or i.file not in learnt])
+
+
+def _for_images(folder: str) -> str:
+    """image_2 for label_2, and images for labels."""
+    return re.sub(r"(?i)^label", "image", folder)
+
+
+def _image_folder(source: Source, labels: Path) -> Path | None:
+    """image_3 and testing/image_2 hold other pictures under the same names."""
+    beside = labels.parent / _for_images(labels.name)
+    return beside if beside != labels and beside.is_dir() and not source.images else None
+
+
+def _boxes(source: Source, path: Path) -> list[Box]:
+    boxes = []
+    for line, row in enumerate(source.read_text(path, MAX_LABEL_BYTES).split("\n"), 1):
+        cells = row.split()
+        if not cells or cells[0].startswith("#"):
+            continue
+        where, words = f"{path}:{line}", 1
+        while words < len(cells) and not re.match(r"[-+]?[\d.]", cells[words]):
+            words += 1
+        name = values.text(" ".join(cells[:words]).strip('"'), where, "the class")
+        numbers = cells[words:]
+        if len(numbers) not in (_VALUES, _VALUES + 1):
+            raise DataError(
+                f"{where}: has {len(numbers)} values after the class, and KITTI has {_VALUES}. "
+                "Write truncation, occlusion, alpha, left, top, right, bottom and seven more."
+            )
+        if name.casefold() == "dontcare":
+            source.notes.count("DontCare regions left out", f"{source.relative(path)}:{line}")
+            continue
+        corners = [values.number(v, where, c) for v, c in zip(numbers[3:7], _CORNERS, strict=True)]
+        score = values.optional_number(numbers[-1]) if len(numbers) > _VALUES else None
+        boxes.append(Box(name, corners, f":{line}", score=score))
+    return boxes
+
+
+register_dataset_format("kitti", find, read, priority=-80)
