@@ -1,7 +1,9 @@
 """TensorFlow Datasets as a source. TFDS finds the files and decodes their features; the common
 reader does the rest, so sharding, seeds and resuming work as they do for any records."""
 
+import json
 import os
+import shlex
 from typing import Any
 
 import tensorflow as tf
@@ -77,8 +79,16 @@ def _builder(data: DataConfig) -> Any:
     except tfds.core.DatasetNotFoundError as error:
         raise DataError(
             f"The TFDS dataset {data.tfds_name} is not prepared in {folder or 'its usual folder'}. "
-            f"Run `tfds build {data.tfds_name}`, or point tfds_data_dir at it."
+            "Point tfds_data_dir at it, or download and prepare it with:\n"
+            f"  {_prepare_command(data.tfds_name, folder)}"
         ) from error
+
+
+def _prepare_command(name: str, folder: str | None) -> str:
+    """TFDS's own command line starts only with Apache Beam and mlcroissant, which this spares."""
+    arguments = json.dumps(name) + (f", data_dir={json.dumps(folder)}" if folder else "")
+    code = f"import tensorflow_datasets as tfds; tfds.builder({arguments}).download_and_prepare()"
+    return shlex.join(["python", "-c", code])
 
 
 def _tfds() -> Any:

@@ -1,6 +1,7 @@
 """Through the real TFDS, on datasets built here with COCO's and VOC's features."""
 
 import io
+import shlex
 
 import numpy as np
 import pytest
@@ -8,9 +9,18 @@ import tensorflow as tf
 
 import coldframe
 import tests.tiny  # noqa: F401
-from tests.support import image_bytes
+from tests.support import image_bytes, start
 
 tfds = pytest.importorskip("tensorflow_datasets")
+
+OFFLINE = """
+import tensorflow_datasets as tfds
+tfds.core.utils.gcs_utils._is_gcs_disabled = True
+tfds.download.DownloadManager.download_and_extract = lambda _, urls: dict.fromkeys(urls, {!r})
+"""
+VOC_XML = """<annotation><size><width>32</width><height>24</height></size><object>
+<name>dog</name><pose>Left</pose><truncated>0</truncated><difficult>0</difficult>
+<bndbox><xmin>16</xmin><ymin>6</ymin><xmax>32</xmax><ymax>18</ymax></bndbox></object></annotation>"""
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +76,21 @@ def test_tfds_records_become_batches_with_their_own_class_names(tmp_path, name, 
         task(tmp_path, f"{name}/{config}", "test").resolve()
 
 
-def test_a_dataset_that_is_not_prepared_is_refused_rather_than_downloaded(tmp_path):
-    with pytest.raises(coldframe.DataError, match="tfds build coco/2014"):
-        task(tmp_path, "coco/2014").resolve()
+def test_a_dataset_that_is_not_prepared_is_refused_with_a_command_that_prepares_it(tmp_path):
+    folder = tmp_path / "my 'own' data"
+    with pytest.raises(coldframe.DataError, match="voc/2007 is not prepared") as refusal:
+        task(folder, "voc/2007").resolve()
+    # TFDS's own VOC builder runs, on one image that stands in for its download.
+    files = {"JPEGImages/1.jpg": image_bytes(), "Annotations/1.xml": VOC_XML.encode()}
+    files |= {f"ImageSets/Main/{split}.txt": b"1\n" for split in ("train", "val", "test")}
+    for name, content in files.items():
+        (path := tmp_path / "VOCdevkit/VOC2007" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    *program, code = shlex.split(str(refusal.value).splitlines()[-1])
+    assert program == ["python", "-c"]
+    process = start("-c", OFFLINE.format(str(tmp_path)) + code)
+    output = process.communicate()[0]
+    assert process.returncode == 0, output
+    prepared = task(folder, "voc/2007")
+    [example] = prepared.build_reader(prepared.config.validation_data).examples()
+    assert prepared.classes.names[int(example["groundtruth_classes"][0])] == "dog"
