@@ -13,7 +13,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.numpy import load_file
 
@@ -58,7 +57,7 @@ def our_outputs(model_id: int, images: np.ndarray) -> dict[str, np.ndarray]:
     backbone = config.build(NormActivation())
     pretrained.load_pretrained(backbone, config, "imagenet")
     outputs = {level: x.numpy() for level, x in backbone(images).items()}
-    state = load_file(hf_hub_download(pretrained.IMAGENET[model_id], pretrained.HUB_FILE))
+    state = load_file(pretrained.locate("imagenet", model_id))
     return outputs | {"logits": outputs["5"].mean((1, 2)) @ state["fc.weight"].T + state["fc.bias"]}
 
 
@@ -72,7 +71,8 @@ def main() -> int:
     images = read_images(args.images, args.count)
     rows, passed = [], True
     for model_id, name in pretrained.IMAGENET.items():
-        ours, theirs = our_outputs(model_id, images), timm_outputs(args.timm_python, name, images)
+        ours = our_outputs(model_id, images)
+        theirs = timm_outputs(args.timm_python, f"{name}@{pretrained.PINS[name].revision}", images)
         errors = [np.abs(ours[k] - theirs[k]).max() / np.abs(theirs[k]).max() for k in ours]
         same = (ours["logits"].argmax(1) == theirs["logits"].argmax(1)).sum()
         rows.append([name, *(f"{error:.0e}" for error in errors), f"{same}/{len(images)}"])

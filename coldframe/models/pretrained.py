@@ -1,14 +1,18 @@
 """ImageNet weights for ResNets, in timm's layout, from Hugging Face or a `.safetensors` file."""
 
+import hashlib
 import logging
 import os
 import re
+from pathlib import Path
+from typing import NamedTuple
 
 import keras
 import numpy as np
 
 from coldframe import files
 from coldframe.configs.models import Backbone, ResNet
+from coldframe.console import log
 from coldframe.errors import ConfigError, UserError
 from coldframe.models.weights import named_weights
 
@@ -24,6 +28,25 @@ TIMM_WEIGHTS = {
 }
 
 
+class Pin(NamedTuple):
+    """The commit of a hub model, and the SHA-256 of its `HUB_FILE` there."""
+
+    revision: str
+    sha256: str
+
+
+PINS = {
+    IMAGENET[18]: Pin(
+        "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+        "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+    ),
+    IMAGENET[50]: Pin(
+        "767268603ca0cb0bfe326fa87277f19c419566ef",
+        "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+    ),
+}
+
+
 def is_pretrained(source: str) -> bool:
     """Whether `source` is "imagenet", a hub name or a `.safetensors` file, not a checkpoint.
 
@@ -31,7 +54,7 @@ def is_pretrained(source: str) -> bool:
     """
     if source == "imagenet" or source.startswith(HUB_PREFIX) or source.endswith(".safetensors"):
         return True
-    return bool(re.fullmatch(r"timm/[\w.-]+", source)) and not os.path.exists(source)
+    return bool(re.fullmatch(r"timm/[\w.-]+(@[\w.-]+)?", source)) and not os.path.exists(source)
 
 
 def adopt_convention(backbone_config: Backbone, source: str) -> None:
@@ -49,7 +72,7 @@ def load_pretrained(backbone_model: keras.Model, backbone_config: Backbone, sour
             f'The weights "{source}" need timm\'s padding and shortcuts. '
             "Set backbone.resnet.convention to timm."
         )
-    stored = _read(_locate(source, resnet.model_id))
+    stored = _read(locate(source, resnet.model_id))
     weights = {_timm_key(key): weight for key, weight in named_weights(backbone_model).items()}
     # Kernels are stored as [out, in, h, w].
     values = {k: v.transpose(2, 3, 1, 0) if v.ndim == 4 else v for k, v in stored.items()}
@@ -100,19 +123,44 @@ def _timm_key(key: str) -> str:
     return f"layer{stage}.{block.removeprefix('block')}.{module}.{TIMM_WEIGHTS[weight]}"
 
 
-def _locate(source: str, model_id: int) -> str:
-    """The path of the weights, which are downloaded if they are not on this machine yet."""
-    if source == "imagenet":
-        return _from_hub(IMAGENET[model_id], HUB_FILE)
-    if not source.endswith(".safetensors"):
-        return _from_hub(source.removeprefix(HUB_PREFIX), HUB_FILE)
-    if source.startswith(HUB_PREFIX):
-        *repository, name = source.removeprefix(HUB_PREFIX).split("/", 2)
-        return _from_hub("/".join(repository), name)
-    return source
+def locate(source: str, model_id: int) -> str:
+    """The path of the weights, which are downloaded if they are not on this machine yet.
+
+    A hub name is OWNER/NAME[@REVISION][/FILE]. Without a revision it takes its pin, or else main.
+    """
+    if source.endswith(".safetensors") and not source.startswith(HUB_PREFIX):
+        return source
+    model = IMAGENET[model_id] if source == "imagenet" else source.removeprefix(HUB_PREFIX)
+    name = HUB_FILE
+    if model.endswith(".safetensors"):
+        *parts, name = model.split("/", 2)
+        model = "/".join(parts)
+    repository, _, revision = model.partition("@")
+    if not revision and name == HUB_FILE and repository in PINS:
+        return _pinned(repository, PINS[repository])
+    path = _from_hub(repository, name, revision or "main")
+    if not revision:
+        # The cache keeps a file as snapshots/COMMIT/FILE.
+        commit = Path(path).parents[name.count("/")].name
+        fixed = f"{HUB_PREFIX}{repository}@{commit}/{name}"
+        log.info(f"{source} may change on the hub. These very weights are {fixed}")
+    return path
 
 
-def _from_hub(repository: str, name: str) -> str:
+def _pinned(repository: str, pin: Pin) -> str:
+    path = _from_hub(repository, HUB_FILE, pin.revision)
+    with open(path, "rb") as stream:
+        found = hashlib.file_digest(stream, "sha256").hexdigest()
+    if found != pin.sha256:
+        raise UserError(
+            f"{os.path.realpath(path)}: is not the published {HUB_FILE} of {repository}: its "
+            f"SHA-256 is {found}, not {pin.sha256}. Delete it, and it is downloaded again. If it "
+            "still differs, check the mirror or proxy that serves it (HF_ENDPOINT)."
+        )
+    return path
+
+
+def _from_hub(repository: str, name: str, revision: str) -> str:
     import huggingface_hub
     from huggingface_hub import errors
 
@@ -120,14 +168,16 @@ def _from_hub(repository: str, name: str) -> str:
     level = hub_log.level
     hub_log.setLevel(logging.ERROR)  # It logs each retry, and advertises accounts.
     try:
-        cached = huggingface_hub.try_to_load_from_cache(repository, name)
+        cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=revision)
         if isinstance(cached, str):
             return cached
-        return huggingface_hub.hf_hub_download(repository, name)
+        return huggingface_hub.hf_hub_download(repository, name, revision=revision)
     except Exception as error:  # The hub's HTTP client, and so its errors, vary by version.
         wrong_name = errors.RepositoryNotFoundError, errors.HFValidationError
         if isinstance(error, wrong_name):
             problem = "Hugging Face has no public model of this name. Check the spelling"
+        elif isinstance(error, errors.RevisionNotFoundError):
+            problem = f"the model has no revision {revision}. Name another after the @"
         elif isinstance(error, errors.EntryNotFoundError) and not isinstance(
             error, errors.LocalEntryNotFoundError
         ):
@@ -135,8 +185,8 @@ def _from_hub(repository: str, name: str) -> str:
         else:
             problem = (
                 f"cannot be downloaded ({type(error).__name__}). Check the network, or fetch "
-                f"https://huggingface.co/{repository}/resolve/main/{name} on another machine and "
-                "set init_checkpoint to that file"
+                f"https://huggingface.co/{repository}/resolve/{revision}/{name} on another machine "
+                "and set init_checkpoint to that file"
             )
         raise UserError(
             f"{repository}: {problem}, or set init_checkpoint to null to train from scratch."

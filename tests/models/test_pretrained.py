@@ -1,5 +1,8 @@
 """The loader, offline. `benchmarks/pretrained_weights.py` compares real weights with timm."""
 
+import hashlib
+import re
+
 import huggingface_hub.constants
 import numpy as np
 import pytest
@@ -8,9 +11,13 @@ from safetensors.numpy import save_file
 
 from coldframe.configs.models import Backbone, NormActivation, ResNet
 from coldframe.errors import UserError
+from coldframe.models import pretrained
 from coldframe.models.pretrained import adopt_convention, is_pretrained, load_pretrained
 
 RESNET18 = Backbone(resnet=ResNet(model_id=18, convention="timm"))
+IMAGENET = "timm/resnet18.a1_in1k"
+COMMIT = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+LATER = "f" * 40
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +60,20 @@ def hub_cache(tmp_path, monkeypatch):
     return tmp_path
 
 
+def store(cache, repository, commit, state, name="model.safetensors"):
+    """Lays out a download of the main branch as the hub's client does."""
+    folder = cache / f"models--{repository.replace('/', '--')}"
+    path = folder / "snapshots" / commit / name
+    path.parent.mkdir(parents=True)
+    (folder / "refs").mkdir(exist_ok=True)
+    (folder / "refs" / "main").write_text(commit)
+    save_file(state, path)
+    return path
+
+
 def test_hub_names_and_files_are_told_from_checkpoints():
     assert all(map(is_pretrained, ["imagenet", "timm/resnet18.a1_in1k", "hf://a/b"]))
-    assert is_pretrained("weights/r18.safetensors")
+    assert is_pretrained("weights/r18.safetensors") and is_pretrained("timm/resnet18.a1_in1k@v2")
     assert not any(map(is_pretrained, ["runs/first", "/runs/first", "ckpt-100", ""]))
 
 
@@ -66,12 +84,14 @@ def test_a_convention_is_adopted_only_when_none_is_stated():
     assert (unset.resnet.convention, stated.resnet.convention) == ("timm", "garden")
 
 
-def test_cached_weights_load_quietly_without_the_network(model, state, hub_cache, capfd):
-    folder = hub_cache / "models--timm--resnet18.a1_in1k"
-    (folder / "snapshots" / "abc").mkdir(parents=True)
-    (folder / "refs").mkdir()
-    (folder / "refs" / "main").write_text("abc")
-    save_file(state, folder / "snapshots" / "abc" / "model.safetensors")
+def test_the_pinned_weights_load_quietly_from_the_cache_though_main_has_moved(
+    model, state, hub_cache, capfd, monkeypatch
+):
+    digest = hashlib.sha256(store(hub_cache, IMAGENET, COMMIT, state).read_bytes()).hexdigest()
+    monkeypatch.setitem(
+        pretrained.PINS, IMAGENET, pretrained.PINS[IMAGENET]._replace(sha256=digest)
+    )
+    store(hub_cache, IMAGENET, LATER, {key: 0 * value for key, value in state.items()})
     load_pretrained(model, RESNET18, "imagenet")
     kernel = model.get_layer("level3_block0_step1_conv").kernel.numpy()
     assert kernel[0, 2, 5, 100] == state["layer2.0.conv1.weight"][100, 5, 0, 2]
@@ -81,8 +101,27 @@ def test_cached_weights_load_quietly_without_the_network(model, state, hub_cache
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("source", ["imagenet", IMAGENET, f"hf://{IMAGENET}/model.safetensors"])
+def test_other_content_under_a_pinned_name_is_refused(model, state, hub_cache, source):
+    path = store(hub_cache, IMAGENET, COMMIT, state)
+    with pytest.raises(UserError, match=f"{re.escape(str(path))}: is not the published.*Delete it"):
+        load_pretrained(model, RESNET18, source)
+
+
+def test_another_hub_model_takes_main_and_says_how_to_keep_to_it(model, state, hub_cache, logged):
+    source, name = "hf://me/mine/small/r18.safetensors", "small/r18.safetensors"
+    store(hub_cache, "me/mine", COMMIT, state, name)
+    load_pretrained(model, RESNET18, source)
+    fixed = logged.pop().split()[-1]
+    store(hub_cache, "me/mine", LATER, {key: 0 * value for key, value in state.items()}, name)
+    load_pretrained(model, RESNET18, source)
+    assert not model.get_layer("stem_norm").beta.numpy().any()
+    load_pretrained(model, RESNET18, fixed)
+    assert_array_equal(model.get_layer("stem_norm").beta, state["bn1.bias"])
+
+
 def test_being_offline_says_which_file_to_fetch(model, hub_cache):
-    with pytest.raises(UserError, match=r"resnet18\.a1_in1k/resolve/main/model\.safetensors"):
+    with pytest.raises(UserError, match=f"{IMAGENET}/resolve/{COMMIT}/model.safetensors"):
         load_pretrained(model, RESNET18, "imagenet")
 
 
