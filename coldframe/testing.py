@@ -7,26 +7,27 @@ def test_my_task():
 import os
 import tempfile
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loader import checked
-from coldframe.dataloaders.reader import Stream
+from coldframe.dataloaders.reader import Batch, Stream
 from coldframe.engine.checkpoints import Checkpoints
 from coldframe.engine.export.exporter import export
-from coldframe.engine.learner import Learner
+from coldframe.engine.learner import Learner, build_model
 from coldframe.engine.run import run
 from coldframe.engine.strategy import Cluster, split_cpu
 from coldframe.engine.train_step import TrainStep
-from coldframe.tasks.base import get_task
+from coldframe.tasks.base import Loss, get_task
 
 
 def check_task(config: ExperimentConfig, formats: tuple[str, ...] = ("saved_model",)) -> None:
     """Raises unless the task passes every check. Give it a tiny model and an even batch size.
 
     - `check_compiles`;
-    - gradients are finite, and reach the weights;
+    - `check_gradients`;
     - it trains and evaluates on two replicas;
     - a run that is stopped and resumed ends with the weights of an unbroken one;
     - its exports in `formats` give what `predict` gives.
@@ -37,6 +38,7 @@ def check_task(config: ExperimentConfig, formats: tuple[str, ...] = ("saved_mode
     split_cpu(2)
     config = checked(config)
     check_compiles(config)
+    check_gradients(config)
     trainer = config.trainer
     trainer.train_steps, trainer.train_epochs, trainer.validation_steps = 2, None, 1
     trainer.checkpoint_interval, trainer.max_to_keep, trainer.input_pictures = 1, 2, False
@@ -48,10 +50,6 @@ def check_task(config: ExperimentConfig, formats: tuple[str, ...] = ("saved_mode
         checkpoints = Checkpoints(model_dir)
         unbroken = checkpoints.require().arrays
         os.remove(checkpoints.path(2))
-        before = checkpoints.require().arrays
-        slots = [name for name in unbroken if name.count("/") > 1 and name.startswith("optimizer/")]
-        assert any(np.any(unbroken[n] != before[n]) for n in slots), "no gradient reaches a weight"
-
         run(config, model_dir, mode="train")
         for name, resumed in checkpoints.require().arrays.items():
             scale = np.abs(unbroken[name]).max(initial=1e-3)
@@ -59,6 +57,34 @@ def check_task(config: ExperimentConfig, formats: tuple[str, ...] = ("saved_mode
             assert is_same, f"{name} differs after resuming: draw only from the parser's seed"
         for format in formats:
             export(model_dir, os.path.join(folder, format), format)
+
+
+def check_gradients(config: ExperimentConfig, *, batches: int = 4) -> None:
+    """The task's own losses have finite gradients, and some gradient reaches a weight.
+
+    No optimiser takes part, as its weight decay would move the weights of any task.
+    """
+    task = get_task(config.task)
+    data = task.resolve().train_data
+    keras.utils.set_random_seed(config.runtime.seed)
+    model = build_model(task)
+    weights = [weight.value for weight in model.trainable_weights]
+
+    @tf.function(autograph=False)
+    def gradient_norm(batch: Batch) -> tf.Tensor:
+        inputs, labels = task.prepare(batch.inputs, batch.labels, training=True)
+        with tf.GradientTape() as tape:
+            losses = task.compute_losses(labels, model(inputs, training=True)).values()
+            total = tf.add_n([_mean(loss) for loss in losses])
+        return tf.linalg.global_norm(tape.gradient(total, weights, unconnected_gradients="zero"))
+
+    stream = task.build_batches(data, None, Stream(seed=0)).take(batches)
+    norms = [float(gradient_norm(batch)) for batch in stream]
+    assert np.isfinite(norms).all(), "compute_losses gives a gradient that is not finite"
+    assert any(norms), (
+        f"no gradient of compute_losses reaches a weight in {batches} batches: each loss must "
+        "depend on the model's outputs through differentiable ops, and have a count above zero"
+    )
 
 
 def check_compiles(config: ExperimentConfig, *, stage: str = "hlo") -> None:
@@ -77,3 +103,9 @@ def check_compiles(config: ExperimentConfig, *, stage: str = "hlo") -> None:
     compiled = tf.function(lambda batch: step([batch]), jit_compile=True, autograph=False)
     batch = tf.nest.map_structure(lambda spec: tf.zeros(spec.shape, spec.dtype), specs)
     assert compiled.experimental_get_compiler_ir(batch)(stage=stage)
+
+
+def _mean(loss: Loss) -> tf.Tensor:
+    count = tf.size(loss.total) if loss.count is None else tf.reduce_sum(loss.count)
+    divisor = tf.stop_gradient(tf.cast(count, tf.float32)) + loss.offset
+    return tf.math.divide_no_nan(tf.reduce_sum(loss.total), divisor)

@@ -82,3 +82,20 @@ def test_the_contract_check_catches_a_broken_task(
     monkeypatch.setattr(tiny.LineTask, "build_parser", build_parser)
     with pytest.raises(AssertionError, match=expected):
         check_task(coldframe.get_experiment("line", (), tiny.line_data(tmp_path)))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "expected"),
+    [(tf.stop_gradient, "no gradient"), (lambda x: tf.sqrt(0 * x), "gradient that is not finite")],
+)
+def test_weight_decay_does_not_hide_losses_that_teach_nothing(
+    tmp_path, two_cpus, monkeypatch, spoil, expected
+):
+    def compute_losses(self, labels, outputs):
+        return sound(self, labels, spoil(outputs))
+
+    sound = tiny.LineTask.compute_losses
+    monkeypatch.setattr(tiny.LineTask, "compute_losses", compute_losses)
+    monkeypatch.setattr(tiny.LineTask, "l2_weight_decay", 0.01)
+    with pytest.raises(AssertionError, match=expected):
+        check_task(coldframe.get_experiment("line", (), tiny.line_data(tmp_path)))
