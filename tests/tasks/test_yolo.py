@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 import coldframe
 from coldframe.configs.loader import to_yaml
@@ -10,7 +11,7 @@ from coldframe.dataloaders.faults import NOTES
 from coldframe.dataloaders.reader import Stream
 from coldframe.testing import check_task
 from tests.clips import clip_record
-from tests.support import box_record, write_records
+from tests.support import ROOT, box_record, write_records
 
 BOXES = ((0.25, 0.125, 0.75, 0.5), (0.0, 0.5, 0.25, 1.0), (0.5, 0.5, 1.0, 0.75))
 TINY = {
@@ -90,6 +91,18 @@ def test_logits_that_encode_the_labels_predict_the_original_boxes(configure, par
     order = np.argsort(found["classes"][0, :3])
     assert_array_equal(found["classes"].numpy()[0, order], [1, 2, 13])
     assert_allclose(found["boxes"].numpy()[0, order], np.array(BOXES) * [24, 32, 24, 32], atol=0.01)
+
+
+def test_the_anchor_free_demo_recolours_no_more_than_its_recipe_does_with_anchors(tmp_path):
+    Image.new("RGB", (32, 32), (40, 40, 40)).save(tmp_path / "grey.png")
+    grey = {"image/encoded": (tmp_path / "grey.png").read_bytes(), "image/height": 32}
+    data = {"input_path": write_records(tmp_path / "a.tfrecord", [box_record(changes=grey)])}
+    data |= {"seed": 0, "global_batch_size": 32, "parser.mosaic.mosaic_frequency": 0}
+    overrides = {"task": {"train_data": data, "validation_data.input_path": data["input_path"]}}
+    config = coldframe.get_experiment("yolo_small", ROOT / "configs/demo_yolo.yaml", overrides).task
+    images, _ = first_batch(coldframe.get_task(config), config.train_data)
+    gains = images.numpy()[:, 64, 64, 0] / 40
+    assert 0.8 <= gains.min() < 0.95 and 1.05 < gains.max() <= 1.2
 
 
 def test_coco_ids_are_packed_and_other_objects_are_counted(configure):
