@@ -1,6 +1,7 @@
-# Generated cameras that see a shape clearly by day and as a blur by night. This runs at once:
+# Generated cameras that see a shape clearly by day and as a blur by night. Only the second of
+# these, which has the camera's memory bank, can tell the class at night:
+#   python train.py --experiment=retinanet_small --config_file=configs/demo_context.yaml
 #   python train.py --experiment=context_small --config_file=configs/demo_context.yaml
-# The file also fits retinanet_small, for the whole chain in docs/sequences.md.
 task:
   init_checkpoint: null
   model:
@@ -8,6 +9,9 @@ task:
     min_level: 3
     max_level: 3
     anchor: {anchor_size: 2.2, aspect_ratios: [1.0]}
+    backbone:
+      type: darknet
+      darknet: {model_id: cspdarknettiny, min_level: 3, max_level: 3, width_scale: 0.25}
     decoder: {fpn: {num_filters: 32}}
     head: {num_convs: 1, num_filters: 32}
     detection_generator: {max_num_detections: 10}
@@ -19,8 +23,8 @@ task:
     input_path: demo:clips
     global_batch_size: 16
 trainer:
-  train_steps: 250
-  checkpoint_interval: 250
-  validation_interval: 250
+  train_steps: 400
+  checkpoint_interval: 400
+  validation_interval: 400
   optimizer_config:
-    learning_rate: {cosine: {initial_learning_rate: 0.003}}
+    learning_rate: {cosine: {initial_learning_rate: 0.01}}
