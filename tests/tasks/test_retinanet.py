@@ -8,6 +8,7 @@ import coldframe
 from coldframe.cli.main import main
 from coldframe.engine.checkpoints import Checkpoints
 from coldframe.testing import check_task
+from tests.rectangles import rectangle_data
 from tests.support import box_record, image_bytes, metrics, write_records
 from tests.tiny import box_data
 
@@ -132,23 +133,23 @@ def test_padding_that_no_training_image_fills_is_trimmed(tmp_path):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
-    data = [box_data(folder), "task.train_data.parser.max_num_instances=1"]
+    data = [rectangle_data(folder), "task.train_data.parser.max_num_instances=1"]
     data.append("trainer.optimizer_config.learning_rate.cosine.initial_learning_rate=0.02")
-    line = coldframe.run(experiment(*data, "trainer.train_steps=60"), folder / "run")
+    line = coldframe.run(experiment(*data, "trainer.train_steps=200"), folder / "run")
     return folder / "run", data, line
 
 
 def test_objects_cut_in_training_are_counted(trained):
     notes = metrics(trained[0], "train")[-1]["notes"]
-    # An epoch of 21 images has five with two boxes and five with three; 240 images were read.
-    assert 11 * 15 <= notes["objects cut by max_num_instances"] <= 12 * 15
+    # An epoch of 21 images has five with two boxes and five with three; 800 images were read.
+    assert 38 * 15 <= notes["objects cut by max_num_instances"] <= 39 * 15
 
 
 def test_scores_depend_on_neither_batches_replicas_nor_the_instance_limit(trained, two_cpus):
     model_dir, data, expected = trained
     settings = "task.validation_data={global_batch_size: 32, parser: {max_num_instances: 1}}"
     line = coldframe.run(experiment(*data, settings), model_dir, mode="eval", strategy=two_cpus)
-    assert expected["examples"] == 21 and expected["AP50"] > 0.01 and expected["APl"] is None
+    assert expected["examples"] == 21 and expected["AP50"] > 0.05 and expected["APl"] is None
     scores = [key for key in expected if "loss" not in key]
     assert [line[key] for key in scores] == pytest.approx([expected[k] for k in scores], abs=1e-5)
 

@@ -1,0 +1,93 @@
+import pytest
+import tensorflow as tf
+
+import coldframe
+from coldframe.tasks.context import ContextTask
+from tests import tiny  # noqa: F401  It registers tiny_retinanet and its backbone.
+from tests.rectangles import rectangle_records
+
+
+@pytest.fixture
+def rectangles(tmp_path):
+    train = rectangle_records(tmp_path / "train.tfrecord", range(200))
+    held_out = rectangle_records(tmp_path / "val.tfrecord", range(200, 240))
+    return {
+        "train_data": {"input_path": train, "global_batch_size": 8},
+        "validation_data": {"input_path": held_out, "global_batch_size": 40},
+    }
+
+
+def demo(name, batch_size):
+    return {
+        "train_data": {"input_path": f"demo:{name}", "global_batch_size": batch_size},
+        "validation_data": {"input_path": f"demo:{name}", "global_batch_size": 32},
+    }
+
+
+def test_retinanet_finds_rectangles_and_tells_their_colours(learn, rectangles):
+    # Boxes with classes drawn by lot would score about a half.
+    assert learn("tiny_retinanet", 200, 0.02, rectangles)["AP50"] > 0.8
+
+
+@pytest.mark.parametrize("has_anchors", [True, False])
+def test_yolo_finds_rectangles_and_tells_their_colours(learn, rectangles, has_anchors):
+    model = {
+        "input_size": [32, 48, 3],
+        "min_level": 3,
+        "max_level": 3,
+        "backbone.type": "tiny",
+        "decoder.yolo_decoder": {"type": "tiny", "num_filters": 32},
+        "loss": {"iou_normalizer": 1.0, "cls_normalizer": 40.0},
+    }
+    if not has_anchors:
+        model["anchor_boxes.level_limits"] = []
+        model["detection_generator"] = {"box_type": "anchor_free", "scale_xy": 1.0}
+    parser = {"max_num_instances": 4, "mosaic.mosaic_frequency": 0}
+    parser |= dict.fromkeys(["aug_rand_hue", "aug_rand_saturation", "aug_rand_brightness"], 0)
+    task = {"init_checkpoint": None, "model": model, "train_data.parser": parser}
+    assert learn("yolo_small", 200, 0.02, rectangles | task)["AP50"] > 0.8
+
+
+def test_keypoints_are_found_on_the_limbs_of_stick_figures(learn):
+    network = {"hourglass": {"num_stacks": 1, "depth": 1, "num_filters": 16}}
+    task = {
+        "model": {"input_size": [32, 32, 3], "network": network},
+        "model.norm_activation.norm_momentum": 0.9,
+        "losses": {"heatmap_loss": "softmax", "background": "unused"},
+        "heatmaps": {"scale_sigmas_by_area": False, "sigmas": 1.0},
+    }
+    line = learn("keypoints_hourglass_coco", 200, 0.02, demo("figures", 8) | task)
+    # Marking the average figure on every picture scores about 0.2.
+    assert line["AP"] > 0.45
+
+
+def test_context_tells_at_night_the_class_that_only_the_bank_shows(learn, tmp_path, monkeypatch):
+    model = {
+        "input_size": [48, 64, 3],
+        "min_level": 3,
+        "max_level": 3,
+        "anchor": {"anchor_size": 2.2, "aspect_ratios": [1.0]},
+        "backbone.type": "tiny",
+        "decoder.fpn.num_filters": 16,
+        "head": {"num_convs": 1, "num_filters": 16},
+        "context": {"width": 16, "max_num_context_features": 12},
+    }
+    task = {"init_checkpoint": None, "model": model, "train_data.parser.max_num_instances": 2}
+    line = learn("context_small", 300, 0.02, demo("clips", 8) | task)
+    assert line["AP50"] > 0.85
+
+    def prepare(self, inputs, labels, training=True):
+        # A camera has nine labelled frames in a row, so each frame gets another camera's bank.
+        banks = {key: tf.roll(inputs[key], 9, axis=0) for key in inputs.keys() - {"image"}}
+        return sound(self, inputs | banks, labels, training)
+
+    sound = ContextTask.prepare
+    monkeypatch.setattr(ContextTask, "prepare", prepare)
+    config = coldframe.get_experiment(config_files=tmp_path / "run/params.yaml")
+    assert coldframe.run(config, tmp_path / "run", mode="eval")["AP50"] < 0.65
+
+
+def test_pose_embeddings_beat_aligned_2d_poses(learn):
+    line = learn("pose_embedding_small", 250, 0.003, demo("poses", 64) | {"model.num_units": 64})
+    assert line["examples"] == 200
+    assert line["hit@10"] >= line["hit@1"] > 2 * line["baseline_hit@1"] + 0.2
