@@ -67,6 +67,8 @@ class BoxItem:
             return None
         if image.is_reencoded and image.orientation == 1:
             notes.count("Images stored anew as 8-bit RGB", self.name)
+        if image.is_stretched:
+            notes.count("16-bit images stretched to keep their contrast", self.name)
         turn = label_orientation(image, self.labels.size, self.name, notes)
         mended = (self._mend(box, image, turn, notes) for box in self.labels.boxes)
         return image, [box for box in mended if box]

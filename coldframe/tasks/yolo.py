@@ -129,8 +129,11 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
     @property
     def fit(self) -> dict[str, Any]:
         parser = self.config.validation_data.parser
-        padding = [0 if parser.label_format == "dense" else GREY] * 3
-        return {"place": "centre" if parser.letter_box else "stretch", "padding": padding}
+        if parser.label_format == "dense":
+            fit = {"place": "centre", "padding": [0] * 3, "odd_pixel": True}
+            return fit | {"interpolation": "bilinear"}
+        place = "centre" if parser.letter_box else "stretch"
+        return {"place": place, "padding": [GREY] * 3, "interpolation": "area"}
 
     def anchor_fit(self, sizes: np.ndarray, image_size: np.ndarray) -> np.ndarray:
         if self.config.model.is_anchor_free:

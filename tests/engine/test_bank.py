@@ -32,6 +32,10 @@ def test_a_bank_holds_every_frame_of_its_camera_within_the_window_and_reads_no_l
     run, out = random_run(config, tmp_path / "run"), tmp_path / "out"
     flags = ["--window=2d", "--per_frame=1", "--min_score=0", "--batch_size=3"]
     assert main(["bank", f"--model_dir={run}", f"--out={out}", *flags]) == 0
+    edited = (out / "data.yaml").read_text() + "trainer: {train_steps: 7}\n"
+    (out / "data.yaml").write_text(edited)
+    assert main(["bank", f"--model_dir={run}", f"--out={out}", "--overwrite", *flags]) == 0
+    assert (out / "data.yaml").read_text() == edited
 
     clips = read_clips(out)
     assert [sorted(b"".join(clip[IDS]).decode()[::2]) for clip in clips] == [
