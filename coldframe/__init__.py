@@ -10,6 +10,8 @@ does not load TensorFlow.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from coldframe.onednn import prefer_onednn
+
 if TYPE_CHECKING:
     from coldframe.configs.base import Config, OneOf, setting
     from coldframe.configs.data import DataConfig, ParserConfig
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
     from coldframe.dataloaders.sequences import SequenceDecoder
     from coldframe.dataloaders.yolo import YoloParser
     from coldframe.datasets import convert, register_dataset_format
+    from coldframe.engine.evaluate import evaluate
     from coldframe.engine.export.exporter import export
     from coldframe.engine.predictor import load
     from coldframe.engine.run import run
@@ -73,6 +76,7 @@ _HOMES = {
     "dataloaders.sequences": "SequenceDecoder",
     "dataloaders.yolo": "YoloParser",
     "datasets": "convert register_dataset_format",
+    "engine.evaluate": "evaluate",
     "engine.export.exporter": "export",
     "engine.predictor": "load",
     "engine.run": "run",
@@ -85,6 +89,8 @@ _HOMES = {
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_HOME_OF)
+
+prefer_onednn()
 
 
 def __getattr__(name: str) -> Any:

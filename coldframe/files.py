@@ -3,7 +3,9 @@
 import codecs
 import contextlib
 import glob as local_glob
+import hashlib
 import os
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +56,29 @@ def size(path: PathLike) -> int:
         return int(gfile.stat(path).length)
 
 
+def signature(path: PathLike) -> tuple[int, int]:
+    """The size, and a time in nanoseconds that every change moves; 0 where none is kept."""
+    if not is_remote(path):
+        status = os.stat(path)
+        # The change time shows an edit whose author put the modification time back.
+        return status.st_size, max(status.st_mtime_ns, status.st_ctime_ns)
+    with _os_errors(path) as gfile:
+        remote = gfile.stat(path)
+        return int(remote.length), int(remote.mtime_nsec)
+
+
+def sha256(path: PathLike) -> str:
+    """Of the file's content, read a piece at a time."""
+    if not is_remote(path):
+        with open(path, "rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with _os_errors(path) as gfile, gfile.GFile(path, "rb") as stream:
+        while piece := stream.read(2**24):
+            digest.update(piece)
+    return digest.hexdigest()
+
+
 def glob(pattern: str) -> list[str]:
     """Sorted matches. A folder that exists is taken as written, even if named `data [v2]`."""
     if is_remote(pattern):
@@ -99,7 +124,8 @@ def read_text(path: PathLike, *, max_bytes: int) -> str:
 def write_atomically(path: PathLike, content: bytes | memoryview | str) -> None:
     """Replaces `path` whole, or leaves it as it was."""
     data = content.encode() if isinstance(content, str) else content
-    partial = f"{os.fspath(path)}.partial"
+    # A bucket has no locks to keep two writers from one temporary file.
+    partial = os.fspath(path) + (f".{uuid.uuid4().hex}" if is_remote(path) else "") + ".partial"
     make_dirs(os.path.dirname(path) or ".")
     try:
         if is_remote(path):

@@ -7,7 +7,7 @@ import tensorflow as tf
 import coldframe
 from coldframe import Loss, setting
 from coldframe.models.batch_norm import BatchNorm
-from tests.support import box_record, example, write_records
+from tests.support import box_record, example, image_bytes, write_records
 
 
 class VectorDecoder(coldframe.Decoder):
@@ -26,6 +26,7 @@ class LineModel(coldframe.ModelConfig):
 
 class LineConfig(coldframe.TaskConfig):
     model: LineModel = setting(LineModel, "The network.")
+    weigh_by_output: bool = setting(False, "An example weighs the size of its output.")
     poison: int = setting(-1, "The loss of the record with this id is NaN.")
 
 
@@ -58,6 +59,8 @@ class LineTask(coldframe.Task):
 
     def compute_losses(self, labels, outputs):
         weights = tf.cast(labels["id"] % 3, tf.float32)
+        if self.config.weigh_by_output:
+            weights = tf.stop_gradient(tf.abs(outputs[:, 0, 0, 0]))
         errors = tf.square(tf.cast(outputs[:, 0, 0, 0], tf.float32) - labels["y"])
         errors = tf.where(labels["id"] == self.config.poison, np.nan, errors)
         return {"error": Loss(weights * errors, weights, offset=1.0)}
@@ -72,9 +75,9 @@ def line():
     return config
 
 
-def line_data(folder, count=21):
+def line_data(folder, count=21, seed=0):
     """Writes records, and gives the overrides that name them."""
-    rows = np.random.default_rng(0).normal(size=(count, 4))
+    rows = np.random.default_rng(seed).normal(size=(count, 4))
     records = [example({"x": row, "id": id}) for id, row in enumerate(rows)]
     path = write_records(folder / "line.tfrecord", records)
     return f"task.train_data.input_path={path},task.validation_data.input_path={path}"
@@ -119,6 +122,20 @@ def box_data(folder, count=21, classes=2):
         records.append(box_record(boxes, labels, seed=index))
     path = write_records(folder / f"boxes{classes}.tfrecord", records)
     return f"task.train_data.input_path={path},task.validation_data.input_path={path}"
+
+
+def labelled_folder(folder, splits=None):
+    """Writes an image and a VOC file for each class name under each split."""
+    splits = splits or {"train": ["cat", "dog"] * 3, "val": ["cat", "dog"] * 2, "test": ["dog"] * 3}
+    for number, (split, name) in enumerate((s, n) for s, names in splits.items() for n in names):
+        (folder / split).mkdir(parents=True, exist_ok=True)
+        (folder / split / f"{number}.jpg").write_bytes(image_bytes(seed=number))
+        box = f"<xmin>{number}</xmin><ymin>2</ymin><xmax>{number + 16}</xmax><ymax>18</ymax>"
+        (folder / split / f"{number}.xml").write_text(
+            f"<annotation><filename>{number}.jpg</filename>"
+            f"<object><name>{name}</name><bndbox>{box}</bndbox></object></annotation>"
+        )
+    return folder
 
 
 coldframe.register_task(LineConfig, LineTask)

@@ -23,6 +23,7 @@ COMMANDS = (
     "convert",
     "bank",
     "inspect",
+    "evaluate",
     "score",
     "predict",
     "export",

@@ -31,6 +31,7 @@ def run(args: argparse.Namespace) -> int:
     trials = _checked_trials(args)
     experiment = next(iter(trials.values())).experiment
     folder = os.path.expanduser(args.model_dir or f"runs/{experiment}-{Path(args.sweep).stem}")
+    compare.check_outputs(f"{folder}/comparison.csv", f"{folder}/curves.png")
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         failed = run_trials(trials, folder, args.plugin)

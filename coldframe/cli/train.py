@@ -47,11 +47,12 @@ def run(args: argparse.Namespace) -> int:
     check_mode(args.mode)
     model_dir = args.model_dir and os.path.expanduser(args.model_dir)
     if model_dir and not args.experiment and files.exists(f"{model_dir}/params.yaml"):
+        from coldframe.configs.loader import read_layers
         from coldframe.engine.run_directory import RunDirectory
 
-        RunDirectory(model_dir).config()  # Says which plugin is missing, if one is.
-        args.config_file.insert(0, f"{model_dir}/params.yaml")
-    config = load_experiment(args)
+        config = RunDirectory(model_dir).config(read_layers(args.config_file, args.params_override))
+    else:
+        config = load_experiment(args)
     if args.tpu:
         config.runtime.tpu = args.tpu
     if args.tf_data_service:

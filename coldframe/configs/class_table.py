@@ -18,6 +18,8 @@ def label_map_path(config: TaskConfig) -> str | None:
 
 def apply_label_map(config: TaskConfig) -> None:
     """Sets `classes` from the label map. A saved table outlives the file that it came from."""
+    if config.classes and config.model.num_classes is None:  # As after a data.yaml.
+        config.model.num_classes = max(entry.output for entry in config.classes) + 1
     path = label_map_path(config)
     if not path or (config.classes and not files.exists(path)):
         return

@@ -29,3 +29,7 @@ class DetectionTaskConfig(TaskConfig):
     ignore_difficult: bool = setting(
         True, "In scoring, objects marked difficult are neither missed nor found, as in VOC."
     )
+
+    @property
+    def scoring_keys(self) -> tuple[str, ...]:
+        return *super().scoring_keys, "max_num_eval_detections", "ignore_difficult"

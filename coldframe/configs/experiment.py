@@ -70,8 +70,16 @@ class TaskConfig(Config):
     )
 
     @property
+    def scoring_keys(self) -> tuple[str, ...]:
+        """The starts of the keys that change scores but not weights."""
+        return "validation_data.", "annotation_file"
+
+    @property
     def loss_grows_with_batch(self) -> bool:
-        """If so, a smaller batch takes smaller steps without a lower learning rate."""
+        """Whether the task multiplies its loss by `global_batch_size`.
+
+        The trainer then also multiplies it by the number of accumulated batches.
+        """
         return False
 
     @property
@@ -84,7 +92,7 @@ class TaskConfig(Config):
             hint = did_you_mean(module, MODULES)
             yield "init_checkpoint_modules", f'has "{module}", not one of {MODULES}.{hint}'
         for entry in self.classes or []:
-            if entry.output >= (self.model.num_classes or len(self.classes or [])):
+            if self.model.num_classes and entry.output >= self.model.num_classes:
                 yield "classes", f"has output {entry.output}, beyond model.num_classes."
 
 
@@ -106,8 +114,8 @@ class TrainerConfig(Config):
     best_checkpoint_eval_metric: str = setting(
         "", "Metric that picks the best checkpoint; empty takes the task's main metric."
     )
-    best_checkpoint_metric_comp: Literal["higher", "lower"] = setting(
-        "higher", "Which way best_checkpoint_eval_metric is better."
+    best_checkpoint_metric_comp: Literal["auto", "higher", "lower"] = setting(
+        "auto", "Which way best_checkpoint_eval_metric is better; auto asks the task."
     )
     early_stopping_patience: int | None = setting(
         None, "Stop after this many evaluations without a better score.", at_least=1

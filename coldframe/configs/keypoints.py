@@ -201,6 +201,10 @@ class KeypointTaskConfig(TaskConfig):
         0.05, "PCK's limit on an error, as a share of the box's longer side.", above=0
     )
 
+    @property
+    def scoring_keys(self) -> tuple[str, ...]:
+        return *super().scoring_keys, "flip_average", "detections.", "pck_threshold"
+
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
         if self.annotation_file:

@@ -120,6 +120,10 @@ class PoseTaskConfig(TaskConfig):
     losses: PoseLosses = setting(PoseLosses, "The terms of the objective.")
     hit_distance: float = setting(0.1, "A retrieved pose within this NP-MPJPE is a hit.", above=0)
 
+    @property
+    def scoring_keys(self) -> tuple[str, ...]:
+        return *super().scoring_keys, "hit_distance"
+
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
         if self.train_data.global_batch_size < 2:

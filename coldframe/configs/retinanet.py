@@ -102,3 +102,7 @@ class RetinaNetTaskConfig(DetectionTaskConfig):
     )
     validation_data: RetinaNetDataConfig = setting(RetinaNetDataConfig, "What to score on.")
     losses: RetinaNetLosses = setting(RetinaNetLosses, "Focal and Huber losses.")
+
+    @property
+    def scoring_keys(self) -> tuple[str, ...]:
+        return *super().scoring_keys, "model.detection_generator."

@@ -262,5 +262,10 @@ class YoloTaskConfig(DetectionTaskConfig):
             yield "validation_data.parser.label_format", "must be sparse without anchors."
 
     @property
+    def scoring_keys(self) -> tuple[str, ...]:
+        names = "iou_thresh", "nms_thresh", "max_boxes", "pre_nms_points", "use_class_agnostic_nms"
+        return *super().scoring_keys, *(f"model.detection_generator.{name}" for name in names)
+
+    @property
     def loss_grows_with_batch(self) -> bool:
         return self.model.loss.use_scaled_loss

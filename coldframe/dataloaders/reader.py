@@ -55,13 +55,16 @@ class Stream:
     """Where training will stop. It sets the parser's `progress`, and does not end the stream."""
 
 
+def parts_of(data: DataConfig) -> list[Part]:
+    return tfds_parts(data) if data.tfds_name else list(map(Part, match_files(data.input_path)))
+
+
 class Reader:
     """Reads one DataConfig: `Reader(data, decoder).dataset(parser)`."""
 
     def __init__(self, data: DataConfig, decoder: Decoder) -> None:
         self.data, self.decoder = data, decoder
-        parts = tfds_parts(data) if data.tfds_name else map(Part, match_files(data.input_path))
-        self.source = Source(list(parts), data)
+        self.source = Source(parts_of(data), data)
         self._mix = [self.source]
         """The sources that training takes from by turns."""
         if isinstance(data.input_path, dict):
@@ -255,10 +258,10 @@ class Reader:
     def _finish(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-        options.autotune.enabled = False
         # Examples already run side by side, so splitting each op over threads only adds waking.
         options.threading.max_intra_op_parallelism = 1
-        return batches.prefetch(self.data.prefetch_buffer_size or 2).with_options(options)
+        ahead = batches.prefetch(self.data.prefetch_buffer_size or 2)
+        return streams.untuned(ahead.with_options(options))
 
 
 def _unseeded(position: tf.Tensor, example: Example) -> tuple[tf.Tensor, Example, tf.Tensor]:

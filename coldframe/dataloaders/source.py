@@ -10,7 +10,7 @@ from coldframe import files, registry
 from coldframe.configs.data import DataConfig
 from coldframe.dataloaders.dataset_fn import detect_file_type
 from coldframe.dataloaders.faults import Fault
-from coldframe.dataloaders.streams import shuffled
+from coldframe.dataloaders.streams import shuffled, untuned
 from coldframe.errors import DataError, did_you_mean
 
 STOCK_TYPES = ("tfrecord", "tfrecord_compressed")
@@ -56,7 +56,7 @@ class Source:
 
         Shards take whole files if there are enough. If not, or `by_record`, every nth record.
         """
-        indices = tf.data.Dataset.range(len(self.parts))
+        indices = untuned(tf.data.Dataset.range(len(self.parts)))
         width = self._data.cycle_length or (DEFAULT_CYCLE_LENGTH if order is not None else 1)
         if len(self.parts) < num_shards or (by_record and num_shards > 1):
             return indices.interleave(self._read, cycle_length=width).shard(num_shards, shard)
@@ -68,7 +68,7 @@ class Source:
     def sample(self, num_files: int, per_file: int) -> tf.data.Dataset:
         """The first records of files spread over the source."""
         step = -(-len(self.parts) // num_files)
-        chosen = tf.data.Dataset.range(0, len(self.parts), step)
+        chosen = untuned(tf.data.Dataset.range(0, len(self.parts), step))
         return chosen.flat_map(lambda index: self._read(index).take(per_file))
 
     def record(self, path: str, number: int) -> bytes:
@@ -81,7 +81,7 @@ class Source:
         for part, file_type in zip(self.parts, self._types, strict=True):
             number = 1
             try:
-                for _ in self._open(file_type, part.path).map(lambda _: 0):
+                for _ in untuned(self._open(file_type, part.path).map(lambda _: 0)):
                     number += 1
             except tf.errors.OpError as error:
                 reason = error.message.split("}} ")[-1].split(" [Op:")[0]

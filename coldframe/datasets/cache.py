@@ -13,27 +13,35 @@ from coldframe import files
 from coldframe.console import log
 from coldframe.datasets import output
 from coldframe.datasets.conversion import read_dataset, write_dataset
+from coldframe.datasets.folders import converted_folder
 from coldframe.datasets.registry import DEMO_PREFIX, demo_datasets, find_formats
 from coldframe.datasets.source import Source, signature
 from coldframe.datasets.tfrecord import holds_records
 
-__all__ = ["converted", "is_dataset_source"]
+__all__ = ["converted", "is_dataset_source", "records_folder"]
+
+READING = 2
+"""Raised whenever a source is read differently, so that older conversions are not used again."""
 
 
 def is_dataset_source(input_path: str) -> bool:
     """True for "demo:NAME", an annotation file, a dataset folder and a converted folder.
 
-    False for records, whether named by file, glob or folder, and for paths in a bucket.
+    False for records, whether named by file, glob or folder. In a bucket, only a converted folder
+    is a dataset.
     """
-    if input_path.startswith(DEMO_PREFIX):
+    if input_path.startswith(DEMO_PREFIX) or converted_folder(input_path):
         return True
     if files.is_remote(input_path) or not os.path.exists(os.path.expanduser(input_path)):
         return False
-    if _converted_folder(input_path):
-        return True
     source = Source(Path(input_path).expanduser())
     # Records are often kept beside the annotation file that they were made from.
     return not holds_records(source.path) and bool(find_formats(source))
+
+
+def records_folder(input_path: str, *, hold_out: bool = True) -> str:
+    """As `converted`, and for a converted folder in a bucket too."""
+    return converted_folder(input_path) or str(converted(input_path, hold_out=hold_out))
 
 
 def converted(input_path: str, *, hold_out: bool = True) -> Path:
@@ -42,8 +50,8 @@ def converted(input_path: str, *, hold_out: bool = True) -> Path:
     Turn `hold_out` off when training and validation name different sources. A source of one
     split then stays whole, and both sides of its data.yaml name all of it.
     """
-    if folder := _converted_folder(input_path):
-        return folder
+    if folder := converted_folder(input_path):
+        return Path(folder)
     if input_path.startswith(DEMO_PREFIX):
         name = input_path.removeprefix(DEMO_PREFIX)
         demo_datasets.get(name)
@@ -62,18 +70,12 @@ def converted(input_path: str, *, hold_out: bool = True) -> Path:
     return folder
 
 
-def _converted_folder(input_path: str) -> Path | None:
-    path = Path(os.path.abspath(os.path.expanduser(input_path)))
-    folder = path.parent if path.name == output.CONFIG else path
-    return folder if output.is_converted(folder) else None
-
-
 def _current(home: Path) -> Path | None:
     """The last conversion, if it is whole and nothing that it read has changed."""
     try:
         state = json.loads((home / "state.json").read_bytes())
         folder = home / state["folder"]
-        is_whole = _sizes(folder) == state["sizes"]
+        is_whole = _sizes(folder) == state["sizes"] and state.get("reading") == READING
     except (OSError, ValueError):
         return None
     if is_whole and all(signature(path) == old for path, old in state["read"].items()):
@@ -95,7 +97,7 @@ def _renew(input_path: str, home: Path, hold_out: bool) -> Path:
     write_dataset(dataset, new, format, source.notes, hold_out=hold_out)
     folder = _keep(new)
     state = {"folder": folder.name, "sizes": _sizes(folder), "read": source.signatures}
-    files.write_atomically(home / "state.json", json.dumps(state))
+    files.write_atomically(home / "state.json", json.dumps(state | {"reading": READING}))
     return folder
 
 

@@ -71,6 +71,10 @@ class Checkpoints:
     def path(self, step: int) -> str:
         return os.path.join(self._folder, f"ckpt-{step}.npz")
 
+    def former_best_path(self, step: int) -> str:
+        """For a checkpoint that was the best by another yardstick."""
+        return os.path.join(self._folder, f"former-best-{step}.npz")
+
     def steps(self) -> list[int]:
         names = map(os.path.basename, files.glob(os.path.join(self._folder, "ckpt-*.npz")))
         return sorted(int(m[1]) for name in names if (m := re.fullmatch(r"ckpt-(\d+)\.npz", name)))

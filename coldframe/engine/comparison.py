@@ -3,17 +3,15 @@
 import csv
 import io
 import json
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import yaml
-
 from coldframe import files
 from coldframe.configs.compare import flatten
-from coldframe.console import Plot, Table
+from coldframe.console import Plot, Table, log
 from coldframe.engine.checkpoints import Checkpoints
 from coldframe.engine.metrics_file import Line, MetricsFile, curve
+from coldframe.engine.run_directory import RunDirectory
 from coldframe.errors import UserError
 
 HEADLINES = ("AP", "AP50", "AP75", "median_error_px", "PCK", "hit@1", "hit@5", "accuracy", "loss")
@@ -30,18 +28,27 @@ class Run(NamedTuple):
 
 def read_run(path: str, name: str | None = None) -> Run:
     """Reads the files as they are, so a run's plugins need not be installed."""
-    params = os.path.join(path, "params.yaml")
-    if not files.exists(params):
+    directory = RunDirectory(path)
+    if not files.exists(directory.params_path):
         raise UserError(f"{path}: has no params.yaml, so it is not a run directory.")
-    try:
-        settings = flatten(yaml.safe_load(files.read_bytes(params)))
-    except (yaml.YAMLError, AttributeError) as error:
-        raise UserError(f"{params}: is damaged. Restore it, or leave this run out.") from error
+    settings = flatten(directory.settings())
+    for launch in directory.info().get("launches", ()):
+        if launch.get("changed"):
+            log.warning(
+                f"{name or path} had other values of {', '.join(launch['changed'])} up to step "
+                f"{launch['step']}, so its scores are not those of the settings shown alone."
+            )
     history = MetricsFile(path).read()
     scored = [line for line in history if line["split"] == "validation"]
     checkpoint = Checkpoints(path).best()
     state = checkpoint.state if checkpoint else {}
-    best = next((line for line in scored if line["step"] == state.get("step")), None)
+    # The same step may have been scored again, with other validation data.
+    at_step = [line for line in scored if line["step"] == state.get("step")]
+    best = min(
+        reversed(at_step),
+        key=lambda line: abs((line.get(state["metric"]) or 0) - state["value"]),
+        default=None,
+    )
     return Run(name or path, settings, history, best or (scored or [{}])[-1], state.get("metric"))
 
 

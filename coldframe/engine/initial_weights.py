@@ -1,24 +1,27 @@
 """Starts a model from ImageNet, from another run, or from a Model Garden checkpoint."""
 
+import os
 from collections.abc import Mapping
+from typing import Any
 
 import keras
 import numpy as np
 
 from coldframe import files
-from coldframe.configs.experiment import TaskConfig
 from coldframe.console import log
+from coldframe.engine.carry_over import Names, listed, rearranged
 from coldframe.engine.checkpoints import Checkpoints, read_checkpoint
+from coldframe.engine.run_directory import RunDirectory
 from coldframe.errors import ConfigError
 from coldframe.models.garden_checkpoint import is_garden_checkpoint, read_garden_checkpoint
 from coldframe.models.pretrained import is_pretrained, load_pretrained
 from coldframe.models.weights import named_weights
+from coldframe.tasks.base import Task
 
-NAMES_SHOWN = 12
 
-
-def initialise(model: keras.Model, config: TaskConfig) -> None:
+def initialise(model: keras.Model, task: Task[Any]) -> None:
     """Loads what fits from `init_checkpoint`, lists the rest, and refuses if nothing fits."""
+    config = task.config
     source = config.init_checkpoint
     if not source:
         return
@@ -28,12 +31,13 @@ def initialise(model: keras.Model, config: TaskConfig) -> None:
         load_pretrained(model.get_layer("backbone"), backbone, source)
         log.info(f"The backbone starts from {source}.")
         return
-    stored, modules = _read(source, model), config.init_modules
+    (stored, names), modules = _read(source, model, task), config.init_modules
     wanted = {
         name: weight
         for name, weight in named_weights(model).items()
         if "all" in modules or name.partition("/")[0] in modules
     }
+    stored = rearranged(stored, names, model, task, list(wanted))
     left = [n for n, w in wanted.items() if n not in stored or stored[n].shape != tuple(w.shape)]
     if len(left) == len(wanted):
         raise ConfigError(
@@ -44,18 +48,27 @@ def initialise(model: keras.Model, config: TaskConfig) -> None:
         wanted[name].assign(stored[name])
     log.info(f"{len(wanted) - len(left)} of {len(wanted)} weights start from {source}.")
     if left:
-        more = f" and {len(left) - NAMES_SHOWN} more" if left[NAMES_SHOWN:] else ""
-        shown = ", ".join(left[:NAMES_SHOWN])
-        log.warning(f"These are absent there or of another shape, and start anew: {shown}{more}.")
+        log.warning(f"These are absent there or of another shape, and start anew: {listed(left)}.")
 
 
-def _read(source: str, model: keras.Model) -> Mapping[str, np.ndarray]:
+def _read(
+    source: str, model: keras.Model, task: Task[Any]
+) -> tuple[Mapping[str, np.ndarray], Names | None]:
+    """The weights, and what their outputs stand for if that is known."""
+    checkpoints, checkpoint = Checkpoints(source), None
     if source.endswith(".npz") and files.exists(source):
-        return read_checkpoint(source).weights()
-    if Checkpoints(source).steps():
-        return Checkpoints(source).require(prefer_best=True).weights()
+        checkpoint = read_checkpoint(source)
+    elif checkpoints.steps() or files.exists(checkpoints.best_path):
+        checkpoint = checkpoints.require(prefer_best=True)
+    if checkpoint:
+        names = checkpoint.state.get("outputs")
+        # Format version 1 kept them only in the run's settings.
+        run = RunDirectory(os.path.dirname(os.path.dirname(checkpoint.path)))
+        if names is None and files.exists(run.params_path):
+            names = task.output_names(run.settings().get("task", {}))
+        return checkpoint.weights(), names
     if is_garden_checkpoint(source):
-        return read_garden_checkpoint(source, model)
+        return read_garden_checkpoint(source, model), None
     raise ConfigError(
         f"task.init_checkpoint {source}: there is no checkpoint there. Give a run directory, a "
         "checkpoint, a .safetensors file or imagenet; or null to train from scratch."

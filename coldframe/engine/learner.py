@@ -68,6 +68,17 @@ class Learner:
         return int(self.optimizer.step.numpy())
 
     @property
+    def output_names(self) -> list[str | None]:
+        """Checkpoints hold them, so that another run can take each class's weights by name."""
+        return self.task.output_names(self.config.task.as_dict())
+
+    @property
+    def loss_factor(self) -> int:
+        """A loss that its task multiplies by the size of a batch must grow with the whole step."""
+        grows = self.task.config.loss_grows_with_batch
+        return self.config.trainer.gradient_accumulation_steps if grows else 1
+
+    @property
     def variables(self) -> dict[str, tf.Variable]:
         model = {f"model/{name}": w.value for name, w in named_weights(self.model).items()}
         return model | self.optimizer.variables

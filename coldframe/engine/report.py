@@ -1,8 +1,10 @@
 """`report.html`: the latest evaluation and the run's history, in one file that opens offline."""
 
+import contextlib
+import gc
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from coldframe import files, registry
 from coldframe.configs.compare import differences
@@ -17,6 +19,24 @@ REPORT = "report.html"
 METRICS_PLOTTED = 3
 
 
+@contextlib.contextmanager
+def _freeing_cycles() -> Iterator[None]:
+    """Frees what the block leaves in reference cycles, as matplotlib does with every figure.
+
+    Left to the collector, a figure lives long enough to count as old. Old objects are searched
+    very rarely in a process that holds as many as TensorFlow's graphs.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect(0)
+        if was_enabled:
+            gc.enable()
+
+
+@_freeing_cycles()
 def write_report(
     model_dir: str,
     config: ExperimentConfig,

@@ -22,7 +22,7 @@ class Reporter:
     """Does nothing on any worker but the chief."""
 
     def __init__(self, model_dir: str, config: ExperimentConfig, is_chief: bool) -> None:
-        self._model_dir, self._config, self._is_chief = model_dir, config, is_chief
+        self._model_dir, self.config, self._is_chief = model_dir, config, is_chief
         self.metrics = MetricsFile(model_dir)
         self._writers: dict[str, Any] = {}
 
@@ -31,16 +31,24 @@ class Reporter:
             self._record({"step": step, "split": "train", **values})
 
     def validation(self, step: int, evaluation: Evaluation) -> Line:
-        line = {"step": step, "split": "validation", "examples": evaluation.examples}
-        line |= evaluation.scores.metrics
+        line = evaluation.line(step, "validation")
         if self._is_chief:
-            if not any(_same(line, old) for old in self.metrics.read("validation")):
+            earlier = [old for old in self.metrics.read("validation") if old["step"] == step]
+            if not (earlier and _same(line, earlier[-1])):
                 self._record(line)
-            write_report(self._model_dir, self._config, step, evaluation, self.metrics.read())
+            write_report(self._model_dir, self.config, step, evaluation, self.metrics.read())
             if evaluation.pictures:
                 sheet = contact_sheet(evaluation.pictures)
                 files.write_atomically(os.path.join(self._model_dir, PICTURE), png_bytes(sheet))
                 self.picture("validation", "predictions", step, sheet)
+        return line
+
+    def aside(self, step: int, evaluation: Evaluation) -> Line:
+        """Records and shows a score that is not the run's own, where no report reads it."""
+        line = evaluation.line(step, "eval")
+        if self._is_chief:
+            self.metrics.append(line)
+            show_evaluation(step, evaluation)
         return line
 
     def picture(self, split: str, name: str, step: int, image: np.ndarray) -> None:
@@ -52,12 +60,7 @@ class Reporter:
         """The full tables, with which a command ends."""
         if not self._is_chief:
             return
-        print_tables(evaluation.scores.tables)
-        for note in evaluation.scores.notes:
-            log.warning(note)
-        show_notes("validation", evaluation.data_notes)
-        loss = evaluation.scores.metrics["loss"]
-        print(f"Scored {evaluation.examples:,} examples at step {step}; loss {loss:.4g}.")
+        show_evaluation(step, evaluation)
         if evaluation.pictures:
             print(f"Picture: {os.path.join(self._model_dir, PICTURE)}")
         print(f"Report: {os.path.join(self._model_dir, REPORT)}")
@@ -79,6 +82,19 @@ class Reporter:
             folder = os.path.join(self._model_dir, split)
             self._writers[split] = tf.summary.create_file_writer(folder)
         return self._writers[split]
+
+
+def show_evaluation(step: int, evaluation: Evaluation) -> None:
+    print_tables(evaluation.scores.tables)
+    show_evaluation_notes(evaluation)
+    loss = evaluation.scores.metrics["loss"]
+    print(f"Scored {evaluation.examples:,} examples at step {step}; loss {loss:.4g}.")
+
+
+def show_evaluation_notes(evaluation: Evaluation) -> None:
+    for note in evaluation.scores.notes:
+        log.warning(note)
+    show_notes("validation", evaluation.data_notes)
 
 
 def show_notes(split: str, notes: Mapping[str, int]) -> None:

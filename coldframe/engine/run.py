@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import math
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -14,22 +13,27 @@ from coldframe.configs.compare import advice
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loader import checked
 from coldframe.console import log, show_log
-from coldframe.dataloaders.checks import check_sample, explained
+from coldframe.dataloaders.checks import explained
 from coldframe.dataloaders.reader import Reader
-from coldframe.dataloaders.service import check_reachable
 from coldframe.drawing.sheet import contact_sheet
 from coldframe.engine import locks
 from coldframe.engine.checkpoints import Checkpoints
+from coldframe.engine.continuation import Continuation
+from coldframe.engine.data_checks import checked_reader, count_steps, note_overlap
+from coldframe.engine.fingerprints import fingerprint
 from coldframe.engine.initial_weights import initialise
 from coldframe.engine.inspection import draw_inputs
 from coldframe.engine.learner import Learner
+from coldframe.engine.metrics_file import Line
 from coldframe.engine.modes import check_mode
 from coldframe.engine.reporting import Reporter
 from coldframe.engine.run_directory import RunDirectory
 from coldframe.engine.scorer import Scorer
 from coldframe.engine.strategy import Cluster, build_cluster
 from coldframe.engine.trainer import Trainer
-from coldframe.errors import ConfigError, UserError
+from coldframe.engine.validation import Validator
+from coldframe.engine.yardstick import departures
+from coldframe.errors import UserError
 from coldframe.tasks.base import Task, get_task
 
 INPUT_PICTURES = 8
@@ -53,12 +57,19 @@ def run(
     trains, scores = mode.startswith("train"), mode != "train"
     if mode == "eval" and not Checkpoints(model_dir).steps():
         Checkpoints(model_dir).require()
-    if config.runtime.deterministic:
-        tf.config.experimental.enable_op_determinism()
     cluster = Cluster(strategy) if strategy else build_cluster(config.runtime)
+    # A TPU's operations repeat anyway, and with this switch XLA refuses some that it needs.
+    if config.runtime.deterministic and not cluster.is_tpu:
+        tf.config.experimental.enable_op_determinism()
     task = get_task(config.task)
     config.task = task.resolve()
-    train_reader = _check_data(config, task, cluster, trains=trains, scores=scores)
+    train_reader = checked_reader(task, "train_data") if trains else None
+    validation_reader = checked_reader(task, "validation_data") if scores else None
+    count_steps(config, task)
+    if train_reader and cluster.is_chief:
+        note_overlap(config.task, train_reader, validation_reader)
+        for note in advice(config):
+            log.warning(note)
 
     with _explained_failures(model_dir, cluster), contextlib.ExitStack() as stack:
         for role, is_taken in {"training": trains, "evaluating": scores}.items():
@@ -66,62 +77,73 @@ def run(
                 stack.enter_context(locks.hold(model_dir, role))
         reporter = Reporter(model_dir, config, cluster.is_chief)
         stack.callback(reporter.close)
-        directory, checkpoints = RunDirectory(model_dir), Checkpoints(model_dir)
-        if checkpoints.steps():
-            directory.check_continues(config, train_reader.source.parts if train_reader else None)
-        learner = Learner(config, task, cluster)
-        if mode == "continuous_eval":
-            return Scorer(learner, checkpoints, reporter).follow()
-
-        state = _restore(learner, checkpoints)
-        if train_reader and cluster.is_chief:
-            directory.record_launch(config, train_reader.source.parts, learner.step)
-            reporter.metrics.forget_after(learner.step)
-            _announce(learner, model_dir)
-            if learner.step == 0:
-                _show_inputs(learner, reporter, train_reader)
-        scorer = Scorer(learner, checkpoints, reporter) if scores else None
-        if trains:
-            on_the_way = scorer if mode == "train_and_eval" else None
-            Trainer(learner, model_dir, reporter, on_the_way, state).train()
-        if scorer:
-            # `eval` may be given other data, whose score must not replace the best checkpoint.
-            return scorer.finish(keep_best=trains)
-        return (reporter.metrics.read("train") or [{}])[-1]
+        if train_reader:
+            return _train(config, task, cluster, reporter, train_reader, model_dir, mode)
+        return _score(config, task, cluster, reporter, model_dir, mode)
 
 
-def _check_data(
-    config: ExperimentConfig, task: Task[Any], cluster: Cluster, *, trains: bool, scores: bool
-) -> Reader | None:
-    """Checks the splits in use, turns epochs into steps, and gives the training data's reader."""
-    readers = {}
-    for name, is_used in {"train_data": trains, "validation_data": scores}.items():
-        data = getattr(config.task, name)
-        if not is_used:
-            continue
-        if not data.is_set:
-            other = " To train without scoring, pass --mode=train." if name != "train_data" else ""
-            raise ConfigError(f"task.{name}.input_path is not set.{other}")
-        if data.is_training != (name == "train_data"):
-            raise ConfigError(f"task.{name}.is_training must be {not data.is_training}.".lower())
-        try:
-            readers[name] = task.build_reader(data)
-        except UserError as error:
-            raise type(error)(f"task.{name}: {error}") from error
-        check_sample(readers[name])
-    if trains and (address := config.task.train_data.tf_data_service_address):
-        check_reachable(address)
-    if scores:
-        task.build_evaluator()  # It reads annotation_file, which must not fail hours from now.
-    trainer, data = config.trainer, config.task.train_data
-    if trainer.train_epochs is not None:
-        data.num_examples = data.num_examples or task.build_reader(data).count()
-        steps = math.ceil(trainer.train_epochs * data.num_examples / config.examples_per_step)
-        trainer.train_steps, trainer.train_epochs = steps, None
-    if trains and cluster.is_chief:
-        for note in advice(config):
-            log.warning(note)
-    return readers.get("train_data")
+def _train(
+    config: ExperimentConfig,
+    task: Task[Any],
+    cluster: Cluster,
+    reporter: Reporter,
+    reader: Reader,
+    model_dir: str,
+    mode: str,
+) -> Line:
+    directory, checkpoints = RunDirectory(model_dir), Checkpoints(model_dir)
+    paths = [part.path for part in reader.source.parts]
+    continuation = Continuation(directory, config) if checkpoints.steps() else None
+    data = continuation.check_training(paths) if continuation else None
+    if cluster.is_chief and not continuation:
+        directory.check_free()
+    learner = Learner(config, task, cluster)
+    state = _restore(learner, checkpoints)
+    scorer = Scorer(learner, checkpoints, reporter) if mode != "train" else None
+    on_the_way = scorer if mode == "train_and_eval" else None
+
+    is_over = learner.step >= (config.trainer.train_steps or 0)
+    is_over |= bool(on_the_way and on_the_way.out_of_patience)
+    changed = continuation.settle(learner.step, is_over=is_over) if continuation else []
+    if cluster.is_chief:
+        directory.record_launch(config, data or fingerprint(paths), learner.step, changed)
+        reporter.metrics.forget_after(learner.step)
+        _announce(learner, model_dir, is_over)
+        if learner.step == 0:
+            _show_inputs(learner, reporter, reader)
+    if not is_over:
+        Trainer(learner, model_dir, reporter, on_the_way, state).train()
+    return scorer.finish() if scorer else (reporter.metrics.read("train") or [{}])[-1]
+
+
+def _score(
+    config: ExperimentConfig,
+    task: Task[Any],
+    cluster: Cluster,
+    reporter: Reporter,
+    model_dir: str,
+    mode: str,
+) -> Line:
+    directory, checkpoints = RunDirectory(model_dir), Checkpoints(model_dir)
+    if checkpoints.steps():
+        Continuation(directory, config).check_model()
+    learner = Learner(config, task, cluster)
+    if mode == "continuous_eval":
+        return Scorer(learner, checkpoints, reporter).follow()
+    _restore(learner, checkpoints)
+    others = departures(directory, config)
+    evaluation = Validator(learner).run()
+    if others:
+        log.warning(
+            f"This is not the run's validation score, after a change of {', '.join(others)}. The "
+            "report and `compare` leave it out. `coldframe evaluate` scores other data."
+        )
+        return reporter.aside(learner.step, evaluation)
+    if config.experiment and files.exists(directory.params_path):
+        reporter.config = directory.config()  # The report lists what the weights were trained with.
+    line = reporter.validation(learner.step, evaluation)
+    reporter.show(learner.step, evaluation)
+    return line
 
 
 def _restore(learner: Learner, checkpoints: Checkpoints) -> dict[str, Any]:
@@ -134,7 +156,7 @@ def _restore(learner: Learner, checkpoints: Checkpoints) -> dict[str, Any]:
             "Put --model_dir where all of them can read it."
         )
     if checkpoint is None:
-        initialise(learner.model, learner.config.task)
+        initialise(learner.model, learner.task)
         learner.optimizer.restart_averages()
         return {}
     learner.restore(checkpoint.arrays, checkpoint.path)
@@ -154,10 +176,12 @@ def _show_inputs(learner: Learner, reporter: Reporter, reader: Reader) -> None:
             reporter.picture("train", name, 0, picture)
 
 
-def _announce(learner: Learner, model_dir: str) -> None:
+def _announce(learner: Learner, model_dir: str, is_over: bool) -> None:
     config = learner.config
-    if learner.step >= (config.trainer.train_steps or 0):
-        log.info(f"{model_dir} is trained to step {learner.step}. For more, raise train_steps.")
+    if is_over:
+        is_early = learner.step < (config.trainer.train_steps or 0)
+        limit = "early_stopping_patience" if is_early else "train_steps"
+        log.info(f"{model_dir} is trained to step {learner.step}. For more, raise {limit}.")
         return
     log.info(
         f"Training {config.experiment or type(learner.task).__name__} in {model_dir}: "

@@ -1,7 +1,6 @@
-"""What a run directory says about its run, and whether a config may continue it."""
+"""What a run directory says about its run."""
 
 import datetime
-import hashlib
 import importlib.metadata
 import json
 import os
@@ -9,25 +8,22 @@ import platform
 import shlex
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 
 from coldframe import files, plugins, registry
-from coldframe.configs.compare import differences
+from coldframe.configs import nodes
 from coldframe.configs.experiment import ExperimentConfig
-from coldframe.configs.loader import get_experiment, to_yaml
-from coldframe.console import log
+from coldframe.configs.loader import from_layers, to_yaml
+from coldframe.engine.checkpoints import Checkpoints
+from coldframe.engine.fingerprints import Fingerprint
 from coldframe.errors import ConfigError, UserError
 
-if TYPE_CHECKING:
-    from coldframe.dataloaders.source import Part
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PACKAGES = ("coldframe", "tensorflow", "keras", "numpy")
-MODEL_KEYS = ("task.model.", "task.classes", "task.skeleton")
-FREE_MODEL_KEYS = ("task.model.detection_generator.", "task.model.norm_activation.use_sync_bn")
-TRAINING_KEYS = ("trainer.optimizer_config.optimizer.type", "task.train_data.tfds_split")
+WRITTEN = ("params.yaml", "run.json", "metrics.jsonl", "report.html", "validation.png")
+DIRECTION = "best_checkpoint_metric_comp"
 
 
 class RunDirectory:
@@ -45,16 +41,19 @@ class RunDirectory:
             info = json.loads(files.read_bytes(self._info_path))
         except ValueError as error:
             raise UserError(f"{self._info_path}: is damaged ({error}). Delete it.") from error
+        if not (isinstance(info, dict) and "launches" in info):
+            raise self._foreign("run.json")
         if info.get("format_version", 0) > FORMAT_VERSION:
             raise UserError(f"{self.path}: was written by a newer coldframe. Upgrade to open it.")
-        return dict(info)
+        return info
 
-    def config(self) -> ExperimentConfig:
+    def config(self, more: Sequence[nodes.Node] = ()) -> ExperimentConfig:
+        """The run's settings, with any `more` layers over them."""
         needed = self.info().get("plugins", {})
         if not files.exists(self.params_path):
             raise UserError(f"{self.path}: has no params.yaml, so it is not a run directory.")
         try:
-            return get_experiment(config_files=[self.params_path])
+            return from_layers(None, [nodes.from_file(self.params_path), *self._upgrade(), *more])
         except ConfigError as error:
             registry.experiments.names()  # Loads the installed plugins.
             for name in needed.keys() - plugins.loaded.keys() - sys.modules.keys():
@@ -64,57 +63,53 @@ class RunDirectory:
                 ) from error
             raise
 
-    def check_continues(self, config: ExperimentConfig, data: Sequence["Part"] | None) -> None:
-        """Refuses another model or, when `data` is given for training, other training data."""
-        if not files.exists(self.params_path):
-            return
-        old = get_experiment(config_files=[self.params_path]) if config.experiment else None
-        changed = differences(old.as_dict() if old else self._plain(), config.as_dict())
-        fixed = MODEL_KEYS + (TRAINING_KEYS if data else ())
-        refused = [k for k in changed if k.startswith(fixed) and not k.startswith(FREE_MODEL_KEYS)]
-        lines = [_describe(key, *changed[key]) for key in refused]
-        if data and self.info().get("data") not in (None, fingerprint(data)):
-            key = "task.train_data.input_path"
-            same_path = f"  {key}: the files there have changed"
-            lines.append(_describe(key, *changed[key]) if key in changed else same_path)
-        if lines:
-            raise ConfigError(
-                f"{self.path}: holds a run with another model or other data:\n"
-                + "\n".join(lines[:20])
-                + "\nUse a new --model_dir. To start from this run's weights, also set "
-                f"task.init_checkpoint to {self.path}."
-            )
-        if changed and data:
-            described = "\n".join(_describe(key, *pair) for key, pair in changed.items())
-            log.warning(f"The run goes on with changed settings:\n{described}")
+    def settings(self) -> dict[str, Any]:
+        """As stored. This needs no plugin, and no recipe, which a config built in Python lacks."""
+        try:
+            return dict(yaml.safe_load(files.read_bytes(self.params_path)))
+        except (yaml.YAMLError, TypeError, ValueError) as error:
+            raise UserError(f"{self.params_path}: is damaged. Restore it.") from error
 
-    def record_launch(self, config: ExperimentConfig, data: Sequence["Part"], step: int) -> None:
+    def check_free(self) -> None:
+        """For a run that starts at step 0: refuses a folder in which it would lose something."""
+        if files.exists(best := Checkpoints(self.path).best_path):
+            raise UserError(
+                f"{self.path}: holds a best checkpoint, but none to resume from. Use a new "
+                f"--model_dir. To start from these weights, also set task.init_checkpoint={best}."
+            )
+        for name in () if self.info() else WRITTEN:
+            if files.exists(os.path.join(self.path, name)):
+                raise self._foreign(name)
+
+    def record_launch(
+        self, config: ExperimentConfig, data: Fingerprint, step: int, changed: Sequence[str] = ()
+    ) -> None:
+        """`changed` are the keys under which earlier weights and scores had other values."""
         launch = {
             "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             "step": step,
             "command": shlex.join(sys.orig_argv),
             "versions": {"python": platform.python_version(), **_versions()},
+            "changed": list(changed),
         }
         launches = [*self.info().get("launches", []), launch]
-        info = {"format_version": FORMAT_VERSION, "data": fingerprint(data), "launches": launches}
+        info = {"format_version": FORMAT_VERSION, "data": data, "launches": launches}
         info["plugins"] = plugins.loaded
         files.write_atomically(self._info_path, json.dumps(info, indent=2) + "\n")
         files.write_atomically(self.params_path, to_yaml(config))
 
-    def _plain(self) -> dict[str, Any]:
-        """The stored settings of a config that was built in Python, with no recipe."""
-        return dict(yaml.safe_load(files.read_bytes(self.params_path)))
+    def _upgrade(self) -> list[nodes.Node]:
+        """Version 1 stored `higher` by default, whichever way the metric is better."""
+        if self.info().get("format_version") != 1:
+            return []
+        is_default = self.settings().get("trainer", {}).get(DIRECTION) == "higher"
+        return nodes.from_overrides({f"trainer.{DIRECTION}": "auto"}) if is_default else []
 
-
-def fingerprint(parts: Sequence["Part"]) -> str:
-    """Of the files' names and sizes, so that a dataset may move."""
-    entries = sorted((os.path.basename(part.path), files.size(part.path)) for part in parts)
-    return hashlib.sha256(json.dumps(entries).encode()).hexdigest()[:16]
-
-
-def _describe(key: str, old: Any, new: Any) -> str:
-    before, after = (json.dumps(value, ensure_ascii=False)[:200] for value in (old, new))
-    return f"  {key}: was {before}, now {after}"
+    def _foreign(self, name: str) -> UserError:
+        return UserError(
+            f"{os.path.join(self.path, name)}: is not from a coldframe run, and training would "
+            "replace it. Move it, or choose another --model_dir."
+        )
 
 
 def _versions() -> dict[str, str]:

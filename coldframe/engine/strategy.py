@@ -3,12 +3,14 @@
 import functools
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from coldframe.configs.experiment import RuntimeConfig
+from coldframe.engine import internals
 from coldframe.errors import ConfigError
 
 _KEY = "runtime.distribution_strategy"
@@ -35,6 +37,9 @@ class Cluster:
         if self.workers == 1:
             return row
         return self._gather(tf.constant(row)).numpy()[:: self.replicas // self.workers]
+
+    def iterate(self, batches: tf.distribute.DistributedDataset) -> Iterator[Any]:
+        return iter(batches) if self.is_tpu else internals.iterate(batches)
 
     def __str__(self) -> str:
         device = tf.DeviceSpec.from_string(self.strategy.extended.worker_devices[0]).device_type

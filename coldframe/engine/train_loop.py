@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from coldframe.dataloaders.reader import Stream
+from coldframe.engine import internals
 from coldframe.engine.learner import Learner
 from coldframe.engine.train_step import TrainStep
 
@@ -41,10 +42,12 @@ class TrainLoop:
             )
             return learner.task.build_batches(config.task.train_data, context, stream)
 
-        self._iterator = iter(self._strategy.distribute_datasets_from_function(build))
+        self._iterator = learner.cluster.iterate(
+            self._strategy.distribute_datasets_from_function(build)
+        )
         self._train_step = TrainStep(learner)
         # TensorFlow refuses to read the clock once it has been told to be deterministic.
-        self._is_timed = not config.runtime.deterministic
+        self._is_timed = not internals.is_deterministic()
         self._is_eager = config.runtime.run_eagerly
         self._step = tf.function(self._one_step, autograph=False)
         self._loop = tf.function(self._many_steps, autograph=False)
@@ -101,9 +104,11 @@ class TrainLoop:
             name: tf.add_n([tf.reduce_sum(v) for b in batches for v in local(b.notes[name])])
             for name in batches[0].notes
         }
+        terms = losses | {"loss": loss}
         sums = {
             "steps": tf.constant(1),
-            "losses": losses | {"loss": loss},
+            # The clock decides how many steps a call takes. In float32 their sum would show it.
+            "losses": {name: tf.cast(term, tf.float64) for name, term in terms.items()},
             "notes": notes,
             "waiting": waiting,
         }

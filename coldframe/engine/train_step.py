@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from coldframe.console import log
 from coldframe.dataloaders.reader import Batch
+from coldframe.engine import internals
 from coldframe.engine.learner import Learner
 from coldframe.tasks.base import Loss
 
@@ -23,6 +25,7 @@ class TrainStep:
     def __init__(self, learner: Learner) -> None:
         self._task, self._model, self._optimizer = learner.task, learner.model, learner.optimizer
         self._cluster, self._seed = learner.cluster, learner.config.runtime.seed
+        self._loss_factor = learner.loss_factor
         weights = {id(weight) for weight in self._model.weights}
         self._seed_states = [v.value for v in self._model.variables if id(v) not in weights]
         self._use_xla = learner.config.runtime.enable_xla and self._can_compile()
@@ -53,8 +56,9 @@ class TrainStep:
                 divisors = self._divisors(losses, 1)
                 if self._cluster.replicas > 1:
                     divisors = tf.distribute.get_replica_context().all_reduce("SUM", divisors)
+            factor = self._loss_factor
             terms = {
-                name: tf.math.divide_no_nan(tf.reduce_sum(loss.total), divisors[name])
+                name: tf.math.divide_no_nan(tf.reduce_sum(loss.total) * factor, divisors[name])
                 for name, loss in losses.items()
             }
             scaled = tf.add_n(list(terms.values())) * self._optimizer.loss_scale
@@ -70,14 +74,9 @@ class TrainStep:
     def _update_in_two_passes(self, pairs: list[tuple[Any, Any]]) -> Terms:
         """Finds the divisors of the whole update first, so no later pass needs a collective.
 
-        Divisors that depend only on labels, as most do, cost no forward pass: it is pruned.
+        That costs a second forward pass only if a divisor depends on the model's outputs.
         """
         strategy = self._cluster.strategy
-
-        def count(inputs: Any, labels: Any) -> Terms:
-            inputs, labels = self._task.prepare(inputs, labels, training=True)
-            losses = self._task.compute_losses(labels, self._model(inputs, training=False))
-            return self._divisors(losses, len(pairs))
 
         def add(pair: Any, divisors: Terms, index: tf.Tensor, sums: Any) -> Any:
             # Waiting for the last batch's sums keeps one batch's activations in memory at a time.
@@ -91,21 +90,46 @@ class TrainStep:
             weights = self._optimizer.weights.values()
             return {name: tf.zeros(()) for name in divisors}, [tf.zeros(w.shape) for w in weights]
 
-        # As functions of their own, these are traced once however many batches there are.
-        count_all, add_all = (
-            tf.function(lambda *args, run=run: strategy.run(run, args), autograph=False)
-            for run in (count, add)
-        )
-        shares = [count_all(*pair) for pair in pairs]
-        divisors = {
-            name: tf.add_n([strategy.reduce("SUM", share[name], axis=None) for share in shares])
-            for name in shares[0]
-        }
+        # As a function of its own, it is traced once however many batches there are.
+        add_all = tf.function(lambda *args: strategy.run(add, args), autograph=False)
+        divisors = self._divisors_of_update(pairs)
         sums = strategy.run(zeros, (divisors,))
         for index, pair in enumerate(pairs):
             sums = add_all(pair, divisors, tf.constant(index), sums)
         strategy.run(self._optimizer.apply, (sums[1],))
         return sums[0]
+
+    def _divisors_of_update(self, pairs: list[tuple[Any, Any]]) -> Terms:
+        """Each batch is seen as the gradients will see it, with its statistics and dropout."""
+        strategy = self._cluster.strategy
+        blank: list[Any] = []
+        """Zeros in the shape of the outputs, once a trace has shown that no divisor reads them."""
+
+        def count(pair: Any, index: tf.Tensor, use_model: bool) -> Terms:
+            inputs, labels = self._task.prepare(pair[0], pair[1], training=True)
+            if not use_model:
+                zeros = tf.nest.map_structure(lambda s: tf.zeros(s.shape, s.dtype), blank[0])
+                return self._divisors(self._task.compute_losses(labels, zeros), len(pairs))
+            self._reseed(index)
+            with keras.StatelessScope():  # Moving averages and seeds must advance only once.
+                outputs = self._model(inputs, training=True)
+            divisors = self._divisors(self._task.compute_losses(labels, outputs), len(pairs))
+            if _is_static(outputs) and not _depends(divisors, outputs):
+                blank.append(tf.nest.map_structure(tf.TensorSpec.from_tensor, outputs))
+            return divisors
+
+        @tf.function(autograph=False)
+        def count_all(pair: Any, index: tf.Tensor, use_model: bool) -> Terms:
+            shares = strategy.run(lambda *args: count(*args, use_model), (pair, index))
+            return {name: strategy.reduce("SUM", v, axis=None) for name, v in shares.items()}
+
+        # An unused forward pass would be pruned, but for the collectives of shared batch norm.
+        count_all.get_concrete_function(pairs[0], tf.constant(0), True)
+        shares: list[Terms] = []
+        for index, pair in enumerate(pairs):
+            with tf.control_dependencies(tf.nest.flatten(shares[-1:])):
+                shares.append(count_all(pair, tf.constant(index), not blank))
+        return {name: tf.add_n([share[name] for share in shares]) for name in shares[0]}
 
     def _divisors(self, losses: Mapping[str, Loss], batches: int) -> Terms:
         """One batch's share of each divisor, on one replica."""
@@ -130,6 +154,12 @@ class TrainStep:
     def _can_compile(self) -> bool:
         if self._cluster.is_tpu:
             return False  # There the whole replica step is compiled already.
+        if internals.is_deterministic():
+            log.warning(
+                "runtime.enable_xla is ignored: with runtime.deterministic, XLA refuses some "
+                "gradients, such as that of max pooling."
+            )
+            return False
         synchronised = any(
             getattr(layer, "synchronized", False) for layer in self._model._flatten_layers()
         )
@@ -140,3 +170,20 @@ class TrainStep:
             )
             return False
         return True
+
+
+def _is_static(values: Any) -> bool:
+    return all(
+        isinstance(value, tf.Tensor) and value.shape.is_fully_defined()
+        for value in tf.nest.flatten(values)
+    )
+
+
+def _depends(results: Any, sources: Any) -> bool:
+    """Whether, in the graph being traced, any of `results` is computed from any of `sources`."""
+    pending, seen = [tensor.op for tensor in tf.nest.flatten(results)], set()
+    while pending:
+        if (op := pending.pop()) not in seen:
+            seen.add(op)
+            pending += [tensor.op for tensor in op.inputs]
+    return any(tensor.op in seen for tensor in tf.nest.flatten(sources))

@@ -120,6 +120,7 @@ class Trainer:
     def _save(self) -> None:
         self._learner.agree_on_statistics()
         state = {"step": self._step, "positions": self._loop.positions(), "notes": +self._notes}
+        state["outputs"] = self._learner.output_names
         arrays = self._learner.arrays()
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise self._diverged("a weight is not finite")

@@ -14,6 +14,7 @@ from coldframe.console import Table
 from coldframe.dataloaders.checks import explained
 from coldframe.dataloaders.reader import PADDING, Batch, Stream
 from coldframe.engine.learner import Learner
+from coldframe.engine.progress import progress
 from coldframe.engine.train_step import counts_of
 from coldframe.evaluation.base import Scores
 
@@ -30,6 +31,11 @@ class Evaluation:
     """Of the first examples, so the same ones each time."""
     worst: list[tuple[str, np.ndarray]] = field(default_factory=list)
     """Pictures with their captions, the worst first."""
+    loss_names: list[str] = field(default_factory=list)
+    """Those of the metrics that are losses."""
+
+    def line(self, step: int, split: str) -> dict[str, Any]:
+        return {"step": step, "split": split, "examples": self.examples, **self.scores.metrics}
 
 
 class Validator:
@@ -52,8 +58,24 @@ class Validator:
         self._loss_names: list[str] = []
         self._offsets: dict[str, float] = {}
 
-    def run(self, on_batch: Callable[[int], None] = lambda examples: None) -> Evaluation:
-        """Scores the model's present weights. Every worker must call this, and gets the result."""
+    def run(self, check: Callable[[], None] = lambda: None) -> Evaluation:
+        """Scores the present weights, averaged if EMA is on. `check` runs after each batch.
+
+        Every worker must call this, and gets the result.
+        """
+        total, is_chief = self._reader.data.num_examples, self._learner.cluster.is_chief
+        with (
+            self._learner.optimizer.averaged(),
+            progress("validation", total, shown=is_chief) as update,
+        ):
+
+            def on_batch(examples: int) -> None:
+                update(examples)
+                check()
+
+            return self._run(on_batch)
+
+    def _run(self, on_batch: Callable[[int], None]) -> Evaluation:
         evaluator = self._task.build_evaluator()
         totals: Counter[str] = Counter()
         counts: Counter[str] = Counter()
@@ -81,8 +103,10 @@ class Validator:
             caption = f"{_name(example)}: error {error:.3g}"
             result.worst += [(caption, picture) for picture in self._draw(example, one)]
         scores = evaluator.result() if evaluator else Scores({})
-        terms = {k: v / (counts[k] + self._offsets[k] or 1) for k, v in totals.items()}
-        scores.metrics |= terms | {"loss": sum(terms.get(name, 0.0) for name in self._loss_names)}
+        means = {k: v / (counts[k] + self._offsets[k] or 1) for k, v in totals.items()}
+        terms = {k: means[k] * self._learner.loss_factor for k in self._loss_names if k in means}
+        scores.metrics |= means | terms | {"loss": sum(terms.values(), 0.0)}
+        result.loss_names = [*terms, "loss"]
         if not scores.tables:
             scores.tables.append(
                 Table("Validation", ["Figure", "Score"], [*scores.metrics.items()])
@@ -93,7 +117,7 @@ class Validator:
 
     def _steps(self, notes: list[str]) -> Iterator[Any]:
         limit = self._learner.config.trainer.validation_steps
-        for index, batch in enumerate(self._batches):
+        for index, batch in enumerate(self._learner.cluster.iterate(self._batches)):
             if index == limit:
                 scored, total = limit * self._reader.data.global_batch_size, self._total
                 notes.append(

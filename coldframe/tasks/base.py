@@ -8,9 +8,10 @@ A task has no training step. The trainer runs
 on each replica, and owns gradients, loss scaling, clipping, decay and averaging.
 """
 
+import copy
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import keras
 import numpy as np
@@ -28,7 +29,7 @@ from coldframe.dataloaders.reader import Batch, Reader, Stream
 from coldframe.dataloaders.tfds import tfds_decoder
 from coldframe.evaluation.base import Evaluator
 from coldframe.evaluation.statistics import Statistics
-from coldframe.records.classes import ClassTable
+from coldframe.records.classes import ClassInfo, ClassTable
 from coldframe.tasks import resolution
 from coldframe.tasks.serving import Given, Serving, read_pixels
 
@@ -37,6 +38,7 @@ __all__ = ["Given", "Loss", "Model", "Task", "get_task", "read_pixels"]
 C = TypeVar("C", bound=TaskConfig)
 InputContext: TypeAlias = tf.distribute.InputContext
 Model = Callable[..., Any]
+Direction = Literal["higher", "lower"]
 
 
 class Loss(NamedTuple):
@@ -59,7 +61,12 @@ class Task(Generic[C]):
     main_metric = "loss"
     """Picks the best checkpoint, unless the config names another metric."""
     higher_is_better = False
+    directions: ClassVar[Mapping[str, Direction]] = {}
+    """Which way each other metric is better. `AP/cat` goes with `AP`; losses need no entry."""
     uses_classes = True
+    outputs_end_groups = False
+    """Whether a weight with several rows for each class has them in groups, such as one for each
+    anchor, that each end with all the classes in order. If so they carry over between runs."""
     gathers_batch = False
     """Whether `compute_losses` exchanges tensors between replicas."""
 
@@ -139,6 +146,27 @@ class Task(Generic[C]):
     def l2_weight_decay(self) -> float:
         """The trainer adds this times each kernel to its gradient."""
         return getattr(getattr(self.config, "losses", None), "l2_weight_decay", 0.0)
+
+    def direction_of(self, metric: str) -> Direction | None:
+        if metric.partition("/")[0] == self.main_metric:
+            return "higher" if self.higher_is_better else "lower"
+        return self.directions.get(metric) or self.directions.get(metric.partition("/")[0])
+
+    def output_names(self, settings: Mapping[str, Any]) -> list[str | None]:
+        """What each output stands for, under the plain `task` settings of this or another run."""
+        size = settings.get("model", {}).get("num_classes") or 0
+        if not settings.get("classes"):
+            return list(map(str, range(size)))
+        names = {entry["output"]: entry["name"] for entry in settings["classes"]}
+        return [names.get(output) for output in range(size or len(names))]
+
+    def build_wider_model(self) -> keras.Model:
+        """With one more output, which shows the weights that have a row for each."""
+        wider, size = copy.copy(self), self.classes.size
+        wider.config = copy.deepcopy(self.config)
+        wider.config.model.num_classes = size + 1
+        wider.classes = ClassTable([ClassInfo(n, str(n), n) for n in range(size + 1)], size + 1)
+        return wider.build_model()
 
     def resolve(self) -> C:
         """Derives all that the config leaves to the data. A run saves the result."""

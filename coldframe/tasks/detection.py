@@ -1,7 +1,7 @@
 """What every box detector shares: scoring, pictures, and the form of its predictions."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +12,7 @@ from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.parser import Parser
 from coldframe.drawing.boxes import draw_boxes
 from coldframe.evaluation.box_analysis import CONFIDENT
+from coldframe.evaluation.box_scores import FIGURES
 from coldframe.evaluation.box_statistics import BoxStatistics
 from coldframe.evaluation.boxes import BoxEvaluator, read_categories
 from coldframe.evaluation.statistics import Statistics
@@ -86,6 +87,8 @@ class DetectionServing(Serving):
 class DetectionTask(Task[C]):
     main_metric = "AP"
     higher_is_better = True
+    directions: ClassVar = dict.fromkeys(FIGURES, "higher")
+    outputs_end_groups = True
 
     @property
     def fit(self) -> dict[str, Any]:

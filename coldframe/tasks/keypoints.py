@@ -1,7 +1,7 @@
 """Keypoints from the top down: one crop per object, and one heatmap per part."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -19,7 +19,7 @@ from coldframe.dataloaders.parser import Labels
 from coldframe.dataloaders.reader import Batch, Stream
 from coldframe.errors import ConfigError
 from coldframe.evaluation.keypoint_statistics import KeypointStatistics
-from coldframe.evaluation.keypoints import KeypointEvaluator
+from coldframe.evaluation.keypoints import FIGURES, KeypointEvaluator
 from coldframe.models.pretrained import is_pretrained
 from coldframe.ops import heatmaps as maps
 from coldframe.ops import images
@@ -33,6 +33,7 @@ from coldframe.tasks.keypoint_serving import KeypointServing
 
 class KeypointTask(Task[KeypointTaskConfig]):
     main_metric = "median_error_px"
+    directions: ClassVar = {name: "lower" if "error" in name else "higher" for name in FIGURES}
     uses_classes = False
 
     def __init__(self, config: KeypointTaskConfig) -> None:
@@ -53,6 +54,12 @@ class KeypointTask(Task[KeypointTaskConfig]):
 
     def build_model(self) -> keras.Model:
         return self.config.model.network.build(self.config.model, len(self.skeleton.names))
+
+    def build_wider_model(self) -> keras.Model:
+        return self.config.model.network.build(self.config.model, len(self.skeleton.names) + 1)
+
+    def output_names(self, settings: Mapping[str, Any]) -> list[str | None]:
+        return list((settings.get("skeleton") or {}).get("names", ()))
 
     def build_decoder(self, data: DataConfig, classes: ClassTable | None) -> Decoder:
         return data.decoder.build(

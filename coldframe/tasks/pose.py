@@ -1,7 +1,7 @@
 """A view-invariant embedding of 2D poses, learnt from 3D poses."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -13,7 +13,7 @@ from coldframe.dataloaders.parser import Labels
 from coldframe.dataloaders.pose import PoseParser
 from coldframe.drawing.poses import draw_poses
 from coldframe.evaluation.pose_statistics import PoseStatistics
-from coldframe.evaluation.retrieval import RetrievalEvaluator
+from coldframe.evaluation.retrieval import RANKS, RetrievalEvaluator
 from coldframe.models.pose_embedder import PoseEmbedder
 from coldframe.ops.embedding_losses import Match, contrastive_loss, triplet_loss, unit_gaussian_kl
 from coldframe.ops.poses import pairwise_np_mpjpe
@@ -30,6 +30,7 @@ SAMPLING_SALT = 100
 class PoseEmbeddingTask(Task[PoseTaskConfig]):
     main_metric = "hit@1"
     higher_is_better = True
+    directions: ClassVar = {f"hit@{rank}": "higher" for rank in RANKS}
     uses_classes = False
     gathers_batch = True
 

@@ -17,7 +17,7 @@ from coldframe.dataloaders.checks import FILES_CHECKED, RECORDS_CHECKED, explain
 from coldframe.dataloaders.faults import FAULT
 from coldframe.dataloaders.reader import Reader
 from coldframe.dataloaders.source import match_files
-from coldframe.datasets.cache import converted, is_dataset_source
+from coldframe.datasets.cache import is_dataset_source, records_folder
 from coldframe.errors import DataError
 from coldframe.models.pretrained import adopt_convention, is_pretrained
 
@@ -57,16 +57,17 @@ class DatasetSources:
     def _settings(self, data: DataConfig) -> dict[str, nodes.Node]:
         source = str(data.input_path)
         if source not in self._read:
-            folder = converted(source, hold_out=self._is_shared)
-            self._read[source] = _entries(_entries(nodes.from_file(folder / "data.yaml"))["task"])
+            path = os.path.join(records_folder(source, hold_out=self._is_shared), "data.yaml")
+            self._read[source] = _entries(_entries(nodes.from_file(path))["task"])
         return self._read[source]
 
     def _adopt_facts(self, config: TaskConfig, data: DataConfig) -> None:
         """Takes the label map, skeleton and the like, where the config has none."""
+        own = config.as_dict() | {"test_data": config.test_data.input_path}
         facts = {
             name: node
             for name, node in self._settings(data).items()
-            if name not in (*KEPT, *SPLITS.values()) and not getattr(config, name, None)
+            if name not in (*KEPT, *SPLITS.values()) and not own.get(name)
         }
         _apply(config, facts)
 
@@ -103,10 +104,16 @@ def fit_backbone_to_weights(config: TaskConfig) -> None:
 
 def _check_mix(data: DataConfig) -> None:
     """A converted folder read as records would put its validation split into training."""
-    for name, path in data.input_path.items() if isinstance(data.input_path, dict) else ():
-        if isinstance(path, str) and is_dataset_source(path):
+    if not data.is_set or _is_source(data):
+        return
+    groups = data.input_path.values() if isinstance(data.input_path, dict) else [data.input_path]
+    entries = [
+        entry for group in groups for entry in ([group] if isinstance(group, str) else group)
+    ]
+    for path in {*entries, *(part.strip() for entry in entries for part in entry.split(","))}:
+        if path and is_dataset_source(path):
             raise DataError(
-                f"input_path.{name} is the dataset {path}, but a mix takes record files. Run "
+                f"input_path names the dataset {path}, but a list or a mix takes record files. Run "
                 "`coldframe convert` on it if need be, and name one split: DIR/train-*.tfrecord."
             )
 

@@ -8,10 +8,12 @@ import tensorflow as tf
 
 import coldframe
 from coldframe import ConfigError, RuntimeConfig
+from coldframe.dataloaders.reader import Batch
 from coldframe.engine.learner import Learner
 from coldframe.engine.strategy import Cluster, build_cluster
 from coldframe.engine.train_step import TrainStep
-from tests.support import metrics
+from coldframe.models.batch_norm import BatchNorm
+from tests.support import box_record, metrics, write_records
 
 EMA = "trainer.optimizer_config.ema={trainable_weights_only: false}"
 CLIPPED = "trainer.optimizer_config.optimizer.sgd.global_clipnorm=1"
@@ -55,6 +57,54 @@ def test_accumulation_xla_and_the_kind_of_loop_change_no_weight(
 def test_two_accumulated_batches_equal_one_with_normalisation_frozen(train):
     frozen = "task.model.norm=local,task.freeze_backbone=true"
     assert_close(train("whole", frozen), train("halves", frozen, HALVES))
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_accumulation_takes_divisors_from_the_outputs_of_training(configure, two_cpus, replicas):
+    """With batch norm and dropout, which differ in inference, and must each advance only once."""
+    model = "task={weigh_by_output: true, model: {norm: sync, dropout: 0.5}}"
+    config = configure(model, HALVES)
+    cluster = Cluster(two_cpus if replicas == 2 else tf.distribute.OneDeviceStrategy("CPU:0"))
+    learner = Learner(config, coldframe.get_task(config.task), cluster)
+    step, strategy = TrainStep(learner), cluster.strategy
+    x = np.random.default_rng(0).normal(3, 5, (2, 4, 1, 1, 4)).astype(np.float32)
+    labels = {"y": np.zeros(4, np.float32), "id": np.arange(4)}
+
+    def spread(value):
+        parts = np.split(value, replicas)
+        own = lambda context: tf.constant(parts[context.replica_id_in_sync_group])  # noqa: E731
+        return strategy.experimental_distribute_values_from_function(own)
+
+    def outputs(inputs, index):
+        step._reseed(index)
+        return learner.model(inputs, training=True)
+
+    batches = [Batch(spread(half), tf.nest.map_structure(spread, labels), None, {}) for half in x]
+    start = learner.arrays()
+    forward = tf.function(lambda *args: strategy.gather(strategy.run(outputs, args), 0))
+    seen = np.abs([forward(b.inputs, tf.constant(n)) for n, b in enumerate(batches)])
+    statistics = learner.arrays()["model/backbone/norm/moving_mean"]
+    learner.restore(start, "")
+    loss = tf.function(lambda: step(batches), autograph=False)()["error"]
+    assert float(loss) == pytest.approx((seen**3).sum() / (seen.sum() + 1), rel=1e-5)
+    assert learner.arrays()["model/backbone/norm/moving_mean"] == pytest.approx(statistics)
+
+
+@pytest.mark.parametrize(("reads_outputs", "passes"), [(False, 2), (True, 4)])
+def test_only_divisors_that_read_the_outputs_cost_a_forward_pass(
+    train, monkeypatch, reads_outputs, passes
+):
+    calls, call = [], BatchNorm.call
+
+    def counted(layer, inputs, training=None):
+        if tf.distribute.has_strategy() and not tf.distribute.in_cross_replica_context():
+            tf.numpy_function(lambda: calls.append(1), [], [])
+        return call(layer, inputs, training)
+
+    monkeypatch.setattr(BatchNorm, "call", counted)
+    settings = f"task.model.norm=local,task.weigh_by_output={reads_outputs},trainer.train_steps=1"
+    train("run", HALVES, settings)
+    assert len(calls) == passes
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
@@ -131,3 +181,23 @@ def test_a_tpu_is_resolved_connected_and_initialised_in_that_order(monkeypatch):
     calls.initialise.side_effect = tf.errors.NotFoundError(None, None, "No TPU found.")
     with pytest.raises(ConfigError, match=r'"pod" cannot be used: No TPU found\.'):
         build_cluster(RuntimeConfig(tpu="pod"))
+
+
+def test_the_scaled_yolo_loss_does_not_change_with_accumulation(tmp_path):
+    """Every image is the same, so batch norm has the same statistics in a batch of any size."""
+    data = {"input_path": write_records(tmp_path / "same.tfrecord", [box_record()] * 2)}
+    darknet = {"model_id": "cspdarknettiny", "width_scale": 0.125, "min_level": 2, "max_level": 2}
+    model = {"input_size": [32, 32, 3], "backbone": {"type": "darknet", "darknet": darknet}}
+    model |= {"decoder.yolo_decoder.type": "tiny", "anchor_boxes.boxes": [{"box": [12, 16]}] * 3}
+    task = {"init_checkpoint": None, "model": model, "train_data": data, "validation_data": data}
+    for batches in (1, 2):
+        trainer = {"train_steps": 1, "gradient_accumulation_steps": batches}
+        config = coldframe.get_experiment("yolo_small", (), {"task": task, "trainer": trainer})
+        config.task.train_data.parser = config.task.validation_data.parser
+        config.task.train_data.parser.random_flip = config.trainer.input_pictures = False
+        config.task.train_data.global_batch_size = 2 // batches
+        config.runtime.run_eagerly = True
+        assert config.task.model.loss.use_scaled_loss
+        coldframe.run(config, tmp_path / str(batches))
+    whole, halves = ([line["loss"] for line in metrics(tmp_path / name)] for name in "12")
+    assert len(whole) == 2 and halves == pytest.approx(whole, rel=0.01)

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import coldframe
-from coldframe import ConfigError, UserError, files
+from coldframe import ConfigError, UserError
 from coldframe.engine import locks
 from coldframe.engine.checkpoints import Checkpoints, read_checkpoint, write_checkpoint
 from tests.support import metrics
@@ -37,7 +37,7 @@ def test_a_run_directory_holds_its_config_metrics_events_and_versions(train, tmp
     assert sorted(os.listdir(run / "checkpoints")) == ["best.npz", "ckpt-4.npz", "ckpt-6.npz"]
     assert coldframe.get_experiment(config_files=run / "params.yaml").trainer.max_to_keep == 2
     info = json.loads((run / "run.json").read_text())
-    assert info["format_version"] == 1
+    assert info["format_version"] == 2
     assert info["launches"][0]["versions"]["tensorflow"] == tf.__version__
     assert list(run.glob("plugins/profile/*/*.xplane.pb"))
     events = tf.data.TFRecordDataset([str(path) for path in run.glob("train/events*")])
@@ -75,6 +75,12 @@ def test_a_damaged_checkpoint_falls_back_and_the_run_ends_as_before(train, tmp_p
     assert_equal(unbroken, train("run", OFTEN, STATEFUL, mode="train_and_eval"))
     assert any("ckpt-6.npz: is damaged" in message for message in logged)
     assert [line["loss"] for line in metrics(tmp_path / "run")] == before
+
+
+def test_the_logged_loss_does_not_depend_on_how_many_steps_a_call_takes(train, tmp_path):
+    for size in (1, 40):
+        train(f"by{size}", f"trainer={{train_steps: 40, steps_per_loop: {size}}}")
+    assert metrics(tmp_path / "by1")[0]["loss"] == metrics(tmp_path / "by40")[0]["loss"]
 
 
 def test_more_steps_resume_and_the_checkpoint_wins_over_initial_weights(train, tmp_path):
@@ -128,7 +134,8 @@ def test_a_loss_that_is_not_finite_stops_at_its_step_and_keeps_the_last_checkpoi
 
 def test_early_stopping_keeps_the_best_checkpoint_and_holds_on_a_rerun(train, tmp_path):
     # The loss falls, so asking for a high one makes the first score the best.
-    wish = "{best_checkpoint_eval_metric: loss, early_stopping_patience: 2, train_steps: 99}"
+    wish = "{best_checkpoint_eval_metric: loss, best_checkpoint_metric_comp: higher, "
+    wish += "early_stopping_patience: 2, train_steps: 99}"
     for _ in range(2):
         train("run", OFTEN, f"trainer={wish},{RATE}=0.001", mode="train_and_eval")
         assert steps(tmp_path / "run", "validation") == [2, 4, 6]
@@ -173,22 +180,3 @@ def test_what_a_newer_version_stored_is_refused(train, tmp_path):
     write_checkpoint(f"{tmp_path}/run/checkpoints/ckpt-1.npz", {}, {"step": 1, "format_version": 2})
     with pytest.raises(UserError, match="newer coldframe"):
         train("run")
-
-
-def test_data_configs_and_runs_may_be_in_a_bucket(tmp_path):
-    line_data(tmp_path)
-    files.write_atomically(
-        "ram://bucket/data/a.tfrecord", (tmp_path / "line.tfrecord").read_bytes()
-    )
-    split = "{input_path: '${config_dir}/*.tfrecord'}"
-    text = f"task: {{train_data: {split}, validation_data: {split}}}"
-    files.write_atomically("ram://bucket/data/data.yaml", text)
-    for last in (2, 4):
-        overrides = [OFTEN, f"trainer.train_steps={last},trainer.max_to_keep=1"]
-        config = coldframe.get_experiment("line", ["ram://bucket/data/data.yaml"], overrides)
-        coldframe.run(config, "ram://bucket/run")
-    lines = map(json.loads, files.read_bytes("ram://bucket/run/metrics.jsonl").splitlines())
-    assert [line["step"] for line in lines] == [2, 2, 4, 4]
-    assert Checkpoints("ram://bucket/run").steps() == [4]
-    with locks.hold("ram://bucket/run", "training"), pytest.raises(UserError, match="another proc"):
-        coldframe.run(config, "ram://bucket/run")

@@ -2,7 +2,6 @@
 
 import os
 from collections import defaultdict
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from coldframe import files
@@ -11,8 +10,9 @@ from coldframe.configs.context import SequenceDecoderConfig
 from coldframe.configs.experiment import TaskConfig
 from coldframe.dataloaders.source import match_files
 from coldframe.datasets import output
-from coldframe.datasets.cache import converted, is_dataset_source
+from coldframe.datasets.cache import is_dataset_source, records_folder
 from coldframe.datasets.clip_records import CLIP_TASK
+from coldframe.datasets.folders import converted_folder, shards, summary_in
 from coldframe.datasets.splits import SPLITS, split_named
 from coldframe.records.label_map import read_label_map
 
@@ -35,7 +35,7 @@ class ClipSource(NamedTuple):
 def clip_source(source: str | None, run: TaskConfig) -> ClipSource:
     """`source` is a dataset or records. Without it, the detector's own data is taken."""
     if source and is_dataset_source(source):
-        return _converted(converted(source))
+        return _converted(records_folder(source))
     splits = defaultdict(list)
     if source:
         for path in match_files(source):
@@ -48,7 +48,7 @@ def clip_source(source: str | None, run: TaskConfig) -> ClipSource:
             paths = match_files(run.validation_data.input_path)
             splits["val"] = [path for path in paths if path not in splits["train"]]
         # The run's folder may hold a test split too, whose frames the banks need.
-        if output.is_converted(folder := Path(splits["train"][0]).parent):
+        if folder := converted_folder(os.path.dirname(splits["train"][0])):
             whole = _converted(folder)
             if all(whole.splits.get(name, []) == paths for name, paths in splits.items()):
                 return whole
@@ -60,12 +60,8 @@ def clip_source(source: str | None, run: TaskConfig) -> ClipSource:
     return ClipSource({s: splits[s] for s in SPLITS if splits[s]}, classes, decoder.fully_annotated)
 
 
-def _converted(folder: Path) -> ClipSource:
-    splits = {
-        split: match_files([str(folder / f"{split}-*.tfrecord")])
-        for split in output.read_summary(folder)["splits"]
-    }
-    label_map = folder / output.LABEL_MAP
-    bank: Any = output.read_summary(folder).get("bank", {})
-    classes = read_label_map(label_map) if label_map.exists() else {}
-    return ClipSource(splits, classes, bank.get("fully_annotated", False))
+def _converted(folder: str) -> ClipSource:
+    summary, label_map = summary_in(folder), os.path.join(folder, output.LABEL_MAP)
+    splits = {split: match_files([shards(folder, split)]) for split in summary["splits"]}
+    classes = read_label_map(label_map) if files.exists(label_map) else {}
+    return ClipSource(splits, classes, summary.get("bank", {}).get("fully_annotated", False))

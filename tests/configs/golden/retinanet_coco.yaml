@@ -167,7 +167,7 @@ trainer:
   validation_interval: 462
   validation_steps: -1
   best_checkpoint_eval_metric: ''
-  best_checkpoint_metric_comp: higher
+  best_checkpoint_metric_comp: auto
   early_stopping_patience: null
   continuous_eval_timeout: 3600.0
   loss_upper_bound: 1000000.0

@@ -1,0 +1,32 @@
+"""Score a trained model on its validation or test split, or on any labelled data."""
+
+import argparse
+import json
+
+from coldframe.engine.startup import import_tensorflow_quietly
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model_dir", required=True, metavar="DIR", help="the run directory")
+    parser.add_argument("--split", default="val", choices=["val", "test"], help="(default: val)")
+    parser.add_argument(
+        "--data",
+        metavar="SOURCE",
+        help="a labelled folder, annotation file, converted dataset or records, in place of the "
+        "run's own; one without splits is scored whole",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object, not tables")
+
+
+def run(args: argparse.Namespace) -> int:
+    import_tensorflow_quietly()
+    from coldframe.engine.evaluate import score_run
+    from coldframe.engine.reporting import show_evaluation, show_evaluation_notes
+
+    line, evaluation = score_run(args.model_dir, args.split, args.data)
+    if args.json:
+        print(json.dumps(line))
+        show_evaluation_notes(evaluation)
+    else:
+        show_evaluation(line["step"], evaluation)
+    return 0

@@ -1,0 +1,35 @@
+"""Finds one's way in a converted folder, on a disk or in a bucket."""
+
+import json
+import os
+import re
+from typing import Any
+
+from coldframe import files
+from coldframe.datasets import output
+
+
+def converted_folder(input_path: str) -> str | None:
+    """The folder, if `input_path` names a converted one or its data.yaml."""
+    if not files.is_remote(input_path):
+        path = os.path.abspath(os.path.expanduser(input_path))
+    elif re.search(r"[*?]|\.(tf)?records?[^/]*$", input_path):
+        return None  # Plainly records, which spares a request.
+    else:
+        path = input_path.rstrip("/")
+    folder = os.path.dirname(path) if os.path.basename(path) == output.CONFIG else path
+    try:
+        is_described = files.exists(os.path.join(folder, output.CONFIG))
+        is_ours = is_described and {"format_version", "splits"} <= set(summary_in(folder))
+    except (OSError, ValueError, TypeError, RecursionError):
+        return None
+    return folder if is_ours else None
+
+
+def summary_in(folder: str) -> dict[str, Any]:
+    return json.loads(files.read_bytes(os.path.join(folder, output.SUMMARY)))
+
+
+def shards(folder: str, split: str) -> str:
+    """The pattern of one split's record files."""
+    return os.path.join(folder, f"{split}-*.tfrecord")
