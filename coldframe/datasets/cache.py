@@ -50,8 +50,8 @@ def converted(input_path: str, *, hold_out: bool = True) -> Path:
     Turn `hold_out` off when training and validation name different sources. A source of one
     split then stays whole, and both sides of its data.yaml name all of it.
     """
-    if folder := converted_folder(input_path):
-        return Path(folder)
+    if ready := converted_folder(input_path):
+        return Path(ready)
     if input_path.startswith(DEMO_PREFIX):
         name = input_path.removeprefix(DEMO_PREFIX)
         demo_datasets.get(name)

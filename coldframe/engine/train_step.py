@@ -120,7 +120,7 @@ class TrainStep:
 
         @tf.function(autograph=False)
         def count_all(pair: Any, index: tf.Tensor, use_model: bool) -> Terms:
-            shares = strategy.run(lambda *args: count(*args, use_model), (pair, index))
+            shares = strategy.run(lambda own: count(own, index, use_model), (pair,))
             return {name: strategy.reduce("SUM", v, axis=None) for name, v in shares.items()}
 
         # An unused forward pass would be pruned, but for the collectives of shared batch norm.

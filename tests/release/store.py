@@ -18,7 +18,7 @@ SHORT = {
     "checkpoint_interval": RESUMED_FROM,
     "validation_interval": RESUMED_FROM,
     "input_pictures": False,
-    "optimizer_config.warmup.linear.warmup_steps": 5,
+    "optimizer_config.warmup": {"type": "linear", "linear.warmup_steps": 5},
 }
 SMALL = "task.model.input_size=[64,64,3]"
 PLUGIN = "examples/classification_plugin/classification"
@@ -29,7 +29,7 @@ RUNS = {
     "pose": ("pose_embedding_small", "demo_pose", "poses", ""),
     "plain": ("retinanet_small", "demo_context", "clips", ""),
     "context": ("context_small", "demo_context", "banked", "task.init_checkpoint={root}/plain"),
-    "plugin": ("classification_small", None, "boxes", "trainer.optimizer_config.warmup=null"),
+    "plugin": ("classification_small", None, "boxes", ""),
 }
 """The recipe, shipped config, dataset and overrides of each."""
 BANK = ["--min_score=0.01", "--per_frame=1", "--max_rows=20"]

@@ -122,9 +122,9 @@ def test_an_export_is_replaced_and_its_description_keeps_every_entry(root, tmp_p
         return all(key in today and holds(today[key], released[key]) for key in released)
 
     shutil.copytree(root / "exported", tmp_path / "exported")
-    for name in ("exported.onnx", "exported.json"):
+    for name in ("exported.onnx", "exported.onnx.json"):
         shutil.copy(root / name, tmp_path)
     coldframe.export(root / "retinanet", tmp_path / EXPORTS[format], format)
-    name = "exported.json" if format == "onnx" else "exported/assets.extra/coldframe.json"
+    name = "exported.onnx.json" if format == "onnx" else "exported/assets.extra/coldframe.json"
     today, released = (json.loads((folder / name).read_text()) for folder in (tmp_path, root))
     assert released["classes"] and holds(today, released)
