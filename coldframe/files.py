@@ -107,9 +107,11 @@ def read_bytes(path: PathLike, limit: int | None = None) -> bytes:
 def read_text(path: PathLike, *, max_bytes: int) -> str:
     """A user's text file: UTF-8, or UTF-16 with its byte-order mark. Line ends become "\\n"."""
     try:
-        if size(path) > max_bytes:
+        stated = size(path)
+        # A pipe or a device states no size, and may never end.
+        content = b"" if stated > max_bytes else read_bytes(path, None if stated else max_bytes + 1)
+        if max(stated, len(content)) > max_bytes:
             raise UserError(f"{path}: is larger than the limit of {max_bytes:,} bytes.")
-        content = read_bytes(path)
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
