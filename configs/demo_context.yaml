@@ -4,6 +4,7 @@
 #   python train.py --experiment=context_small --config_file=configs/demo_context.yaml
 task:
   init_checkpoint: null
+  freeze_to_level: null  # For runs that go on from one of these.
   model:
     input_size: [48, 64, 3]
     min_level: 3
