@@ -93,6 +93,10 @@ def store_others(root):
         train(root, name)
     command("bank", f"--model_dir={root}/plain", f"--out={root}/banked", *BANK)
     train(root, "context")
+    by_loss = (
+        "--params_override=trainer={best_checkpoint_eval_metric: loss, validation_interval: 10}"
+    )
+    command(*train_flags(root, "pose"), by_loss, f"--model_dir={root}/worst")
 
 
 def in_process_of_its_own(root, part):

@@ -29,7 +29,8 @@ def root():
 
 
 def assert_same_figures(today, released):
-    assert {name: today[name] for name in released} == pytest.approx(released, rel=1e-4, abs=1e-6)
+    close = {k: pytest.approx(v, 1e-4, 1e-6) for k, v in released.items() if isinstance(v, float)}
+    assert {name: today[name] for name in released} == released | close
 
 
 def test_the_stored_list_of_public_names_is_the_releases_own(root):
@@ -75,6 +76,14 @@ def test_a_finished_run_goes_on_from_its_folder_alone_and_is_compared(root, tmp_
     assert main(["compare", str(run), str(root / "pose"), str(root / "yolo")]) == 0
 
 
+def test_a_run_that_kept_its_worst_checkpoint_is_put_right_by_one_more_launch(root, tmp_path):
+    run = shutil.copytree(root / "worst", tmp_path / "run")
+    losses = [line["loss"] for line in metrics(run, "validation")]
+    assert Checkpoints(str(run)).best().state["value"] == max(losses) > losses[-1]
+    assert main(["train", f"--model_dir={run}"]) == 0
+    assert Checkpoints(str(run)).best().state["value"] == pytest.approx(losses[-1], rel=1e-4)
+
+
 def test_a_converted_dataset_trains_the_released_plugin_and_gives_its_test_split(root, tmp_path):
     assert main([*train_flags(root, "plugin"), f"--model_dir={tmp_path}"]) == 0
     assert metrics(tmp_path)[-1]["accuracy"] == 1
@@ -109,7 +118,7 @@ def test_a_saved_model_gives_what_its_run_predicts_today(root):
     image = np.asarray(Image.open(next((root / "images/test").glob("*.png"))))
     [today] = coldframe.load(root / "retinanet").predict(image)
     serve = tf.saved_model.load(str(root / "exported")).signatures["serving_default"]
-    released = serve(image=tf.constant(image))
+    released = {name: rows[0] for name, rows in serve(image=tf.constant(image[None])).items()}
     assert len(today["boxes"]) == released["num_detections"] > 0
     np.testing.assert_allclose(today["boxes"], released["boxes"][: len(today["boxes"])], atol=0.01)
 
