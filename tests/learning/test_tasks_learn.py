@@ -25,8 +25,9 @@ def demo(name, batch_size):
 
 
 def test_retinanet_finds_rectangles_and_tells_their_colours(learn, rectangles):
+    model = {"decoder.fpn.num_filters": 24, "head.num_filters": 24}
     # Boxes with classes drawn by lot would score about a half.
-    assert learn("tiny_retinanet", 200, 0.02, rectangles)["AP50"] > 0.8
+    assert learn("tiny_retinanet", 250, 0.01, rectangles | {"model": model})["AP50"] > 0.8
 
 
 @pytest.mark.parametrize("has_anchors", [True, False])
