@@ -9,6 +9,7 @@ from coldframe.engine.checkpoints import Checkpoints
 from coldframe.engine.learner import Learner
 from coldframe.engine.metrics_file import Line
 from coldframe.engine.reporting import Reporter
+from coldframe.engine.startup import release_freed_memory
 from coldframe.engine.validation import Evaluation, Validator
 
 SECONDS_BETWEEN_POLLS = 1.0
@@ -34,6 +35,7 @@ class Scorer:
         self.line = self._reporter.validation(step, evaluation)
         self.scored_steps.add(step)
         self._last = step, evaluation
+        release_freed_memory()
         best.check_reported(evaluation)
         if self._learner.cluster.is_chief:
             value = evaluation.scores.metrics[best.metric]

@@ -49,6 +49,15 @@ def held_back_output() -> Iterator[None]:
             os.close(real)
 
 
+def release_freed_memory() -> None:
+    """Hands back to the kernel what glibc holds unused.
+
+    Each evaluation reads its data on new threads, and glibc keeps what they free in their arenas.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _reuse_freed_memory() -> None:
     """glibc hands large blocks back to the kernel, which must then zero them again at each step."""
     if platform.libc_ver()[0] == "glibc":

@@ -93,6 +93,7 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
     def resolve(self) -> YoloTaskConfig:
         super().resolve()
         self._with_anchors()
+        self._note_strong_colours()
         return self.config
 
     def stated_names(self) -> dict[int, str] | None:
@@ -160,6 +161,18 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
         sparse = SparseLabels(*(labels[key][name] for key in SparseLabels._fields))
         loss = scaled_loss if settings.use_scaled_loss else darknet_loss
         return loss(logits, sparse, labels["bbox"], self._levels[name], rules)
+
+    def _note_strong_colours(self) -> None:
+        """A recipe's 0.2 means a fifth more or less. Without its anchors, it means five times."""
+        model, parser = self.config.model, self.config.train_data.parser
+        for name in ("aug_rand_saturation", "aug_rand_brightness"):
+            amount = getattr(parser, name)
+            if (model.darknet_based_model or model.is_anchor_free) and 0 < amount < 0.5:
+                log.warning(
+                    f"task.train_data.parser.{name} is {amount:g}, which for a Darknet or "
+                    f"anchor-free model is a factor: up to {1 / amount:.2g} times. For changes of "
+                    f"{amount:.0%}, set it to {1 + amount:g}."
+                )
 
     def _is_coco80(self, data: DataConfig) -> bool:
         """A label map or another number of classes says that the data is not COCO."""

@@ -10,6 +10,7 @@ import pytest
 
 import coldframe
 from coldframe.engine.checkpoints import Checkpoints
+from tests.rectangles import rectangle_data
 from tests.support import metrics, start
 from tests.tiny import box_data, line_data
 
@@ -95,7 +96,7 @@ def test_a_run_that_is_stopped_and_killed_ends_with_the_weights_of_an_unbroken_o
 def test_two_workers_survive_a_kill_and_score_as_one_process_does(tmp_path, launch):
     run = tmp_path / "run"
     settings = [
-        box_data(tmp_path),
+        rectangle_data(tmp_path),
         "trainer={train_steps: 60, checkpoint_interval: 20, summary_interval: 20}",
         "trainer.optimizer_config.learning_rate.cosine.initial_learning_rate=0.02",
     ]
@@ -121,7 +122,7 @@ def test_two_workers_survive_a_kill_and_score_as_one_process_does(tmp_path, laun
     alone = coldframe.run(
         coldframe.get_experiment("tiny_retinanet", (), settings), run, mode="eval"
     )
-    assert together["examples"] == 21 and together["AP50"] > 0.005
+    assert together["examples"] == 21 and together["AP50"] > 0.02
     assert together == pytest.approx(alone, abs=1e-5)
 
 

@@ -105,6 +105,15 @@ def test_the_anchor_free_demo_recolours_no_more_than_its_recipe_does_with_anchor
     assert 0.8 <= gains.min() < 0.95 and 1.05 < gains.max() <= 1.2
 
 
+@pytest.mark.parametrize(("brightness", "notes"), [(0.2, 1), (1.2, 0)])
+def test_a_colour_gain_that_would_be_read_as_a_factor_is_noted(
+    configure, logged, brightness, notes
+):
+    config = configure("yolo_darknet", train_data={"parser.aug_rand_brightness": brightness})
+    coldframe.get_task(config.task).resolve()
+    assert sum("up to 5 times. For changes of 20%, set it to 1.2" in t for t in logged) == notes
+
+
 def test_coco_ids_are_packed_and_other_objects_are_counted(configure):
     names = {"image/object/class/text": ["person", "street sign", "toothbrush"]}
     task = coldframe.get_task(configure("yolo_darknet", (1, 12, 90), names).task)
