@@ -1,9 +1,9 @@
-"""Images a second of `retinanet_small` with oneDNN off and on. x86 only.
+"""Images a second of the small recipes with oneDNN off and on. It needs a CPU with AVX-512.
 
-python -m benchmarks.onednn
+python -m benchmarks.onednn [RECIPE...]
 
-Older CPUs are imitated by capping the instructions that oneDNN may use. TensorFlow's own kernels
-call it for matrix products, so the cap holds on both sides.
+Older CPUs are imitated by capping the instructions that oneDNN may use. Below AVX2, a step with
+oneDNN takes minutes, so that is not timed.
 """
 
 import json
@@ -16,18 +16,17 @@ from pathlib import Path
 
 from benchmarks.launching import ROOT
 
-INSTRUCTION_SETS = ("DEFAULT", "AVX512_CORE", "AVX2", "AVX")
-SETTINGS = (
-    "task.train_data.input_path=demo:shapes,"
-    "trainer={train_steps: 25, summary_interval: 5, input_pictures: false}"
-)
+INSTRUCTION_SETS = ("AVX512_CORE", "AVX2")
+DATA = {"retinanet_small": "shapes", "yolo_small": "shapes", "keypoints_small": "figures"}
+TRAINER = "trainer={train_steps: 16, summary_interval: 2, input_pictures: false}"
 
 
-def images_a_second(instructions: str, switch: str) -> float:
+def images_a_second(recipe: str, instructions: str, switch: str) -> float:
     variables = {"ONEDNN_MAX_CPU_ISA": instructions, "TF_ENABLE_ONEDNN_OPTS": switch}
+    settings = f"task.train_data.input_path=demo:{DATA[recipe]},{TRAINER}"
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "train.py", "--experiment=retinanet_small", "--mode=train"]
-        command += [f"--model_dir={folder}", f"--params_override={SETTINGS}"]
+        command = [sys.executable, "train.py", f"--experiment={recipe}", "--mode=train"]
+        command += [f"--model_dir={folder}", f"--params_override={settings}"]
         subprocess.run(
             command, cwd=ROOT, env=os.environ | variables, capture_output=True, check=True
         )
@@ -36,9 +35,10 @@ def images_a_second(instructions: str, switch: str) -> float:
 
 
 def main() -> None:
-    for instructions in sys.argv[1:] or INSTRUCTION_SETS:
-        off, on = (images_a_second(instructions, switch) for switch in "01")
-        print(f"{instructions}: {off:.1f} off, {on:.1f} on, {on / off:.2f} times")
+    for recipe in sys.argv[1:] or DATA:
+        for instructions in INSTRUCTION_SETS:
+            off, on = (images_a_second(recipe, instructions, switch) for switch in "01")
+            print(f"{recipe}, {instructions}: {off:.1f} off, {on:.1f} on, {on / off:.2f} times")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,19 @@
 """Turns on oneDNN, Intel's CPU kernels, where TensorFlow would leave them off."""
 
+import contextlib
 import os
-import platform
+
+CPU_INFO = "/proc/cpuinfo"
 
 
 def prefer_onednn() -> None:
-    """TensorFlow turns it on only for the newest x86 CPUs, though older ones gain as well.
+    """On Linux, TensorFlow turns it on only for the newest CPUs, though any with AVX2 gains.
 
-    It reads the variable once, as it is imported. A value that the user has set stays.
+    Without AVX2, some of its gradients fall back on plain loops, which are far slower than
+    TensorFlow's own. The variable is read once, as TensorFlow is imported. A value that the user
+    has set stays.
     """
-    if platform.machine().lower() in ("x86_64", "amd64"):
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    with contextlib.suppress(OSError), open(CPU_INFO, "rb") as stream:
+        flags = next((line for line in stream if line.startswith(b"flags")), b"")
+        if b"avx2" in flags.split():
+            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import platform
 
 import pytest
 from matplotlib.figure import Figure
@@ -27,12 +26,20 @@ def test_no_iterator_of_a_run_has_a_tuner_and_no_figure_outlives_its_report(trai
 
 
 @pytest.mark.parametrize(
-    ("machine", "chosen", "expected"),
-    [("x86_64", None, "1"), ("AMD64", None, "1"), ("x86_64", "0", "0"), ("aarch64", None, None)],
+    ("cpu", "chosen", "expected"),
+    [
+        ("model name\t: Xeon\nflags\t\t: fpu avx avx2 avx512f\n", None, "1"),
+        ("flags\t\t: fpu avx avx2\n", "0", "0"),
+        ("flags\t\t: fpu avx\n", None, None),
+        ("Features\t: fp asimd\n", None, None),
+    ],
 )
-def test_onednn_is_on_for_x86_unless_the_user_has_chosen(monkeypatch, machine, chosen, expected):
+def test_onednn_is_on_with_avx2_unless_the_user_has_chosen(
+    tmp_path, monkeypatch, cpu, chosen, expected
+):
+    (tmp_path / "cpuinfo").write_text(cpu)
+    monkeypatch.setattr("coldframe.onednn.CPU_INFO", tmp_path / "cpuinfo")
     monkeypatch.setattr(os, "environ", {"TF_ENABLE_ONEDNN_OPTS": chosen} if chosen else {})
-    monkeypatch.setattr(platform, "machine", lambda: machine)
     prefer_onednn()
     assert os.environ.get("TF_ENABLE_ONEDNN_OPTS") == expected
 
