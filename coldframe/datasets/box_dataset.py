@@ -38,7 +38,7 @@ def box_dataset(
     _note_shapes(source, images)
     located = _locate(source, images)
     _check_repeats(source, located)
-    _check_borrowing(located)
+    _check_borrowing(source, located)
     _note_unlabelled_files(source, located)
     _detect_fractions(source, images)
     ids = class_ids(categories, {b.name for image in images for b in image.boxes}, source.notes)
@@ -77,7 +77,9 @@ def _check_scores(source: Source, images: Sequence[LabelledImage]) -> None:
 
 
 def _scored(images: Sequence[LabelledImage]) -> Iterator[tuple[Path, Box]]:
-    return ((i.file, box) for i in images for box in i.boxes if box.score and box.score % 1)
+    """Those with a fraction or a percentage. A small whole number is a flag, or a grade."""
+    scored = ((image.file, box, box.score or 0) for image in images for box in image.boxes)
+    return ((file, box) for file, box, score in scored if score % 1 or 10 < score < 100)
 
 
 def _note_shapes(source: Source, images: Sequence[LabelledImage]) -> None:
@@ -118,20 +120,26 @@ def _check_repeats(source: Source, located: _Located) -> None:
         source.notes.count("Images listed twice, and written twice", image.names[0])
 
 
-def _check_borrowing(located: _Located) -> None:
+def _check_borrowing(source: Source, located: _Located) -> None:
     """When valid/1.jpg is missing, a search finds train/1.jpg, which is another picture."""
     owners = {
         path: image.file
         for image, path in located
         if image.split and str(path).startswith(os.path.dirname(image.file) + os.sep)
     }
+    folders = ((os.path.dirname(path), os.path.dirname(image.file)) for image, path in located)
+    homes = {folder for folder, own in folders if folder == own}
     for image, path in located:
-        owner = owners.get(path, image.file)
-        if owner != image.file and not path.is_relative_to(image.file.parent):
+        if str(path).startswith(os.path.dirname(image.file) + os.sep):
+            continue
+        if (owner := owners.get(path, image.file)) != image.file:
             raise DataError(
                 f'{image.file}: "{image.names[0]}" leads only to {path}, which belongs to {owner}. '
                 "Restore the missing image, or remove it from the annotations."
             )
+        if os.path.dirname(path) in homes:
+            kind = "Images found only beside other annotations, where they may be other pictures"
+            source.notes.count(kind, f"{source.relative(image.file)} = {source.relative(path)}")
 
 
 def _note_unlabelled_files(source: Source, located: _Located) -> None:

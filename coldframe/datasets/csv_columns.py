@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coldframe.datasets.images import IMAGE_SUFFIXES
+from coldframe.datasets.splits import SPLIT_KEYS
 from coldframe.errors import DataError
 
 MAX_TITLE_ROWS = 20
@@ -38,7 +39,7 @@ _SPELLINGS = {
     "image_height": "imageheight imgheight height",
     "crowd": "iscrowd isgroupof",
     "difficult": "difficult",
-    "split": "split subset set",
+    "split": " ".join(SPLIT_KEYS),
     "rotation": "rotation",
     "angle": "angle theta",
     "score": "confidence score conf",

@@ -98,7 +98,7 @@ def _tree(settings: _Settings) -> yaml.Node:
         return settings[()]
     pairs = [
         (
-            yaml.ScalarNode("tag:yaml.org,2002:str", name),
+            yaml.ScalarNode(f"tag:yaml.org,2002:{'merge' if name == '<<' else 'str'}", name),
             _tree({key[1:]: node for key, node in settings.items() if key[0] == name}),
         )
         for name in dict.fromkeys(key[0] for key in settings)

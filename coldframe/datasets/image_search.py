@@ -13,7 +13,7 @@ from coldframe.datasets.images import IMAGE_SUFFIXES
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.renamed import RENAMED_NOTE, RenamedFiles, folded, without_prefix
 from coldframe.datasets.source import Source
-from coldframe.datasets.splits import split_called, split_named
+from coldframe.datasets.splits import split_called, split_named, split_worded
 from coldframe.errors import DataError
 
 _IMAGE_FOLDER = re.compile(r"images?|imgs?|jpegimages|photos|pictures|frames", re.I)
@@ -52,7 +52,7 @@ def image_roots(source: Source) -> Iterator[list[Path]]:
 
 
 def _is_image_folder(name: str) -> bool:
-    is_split = split_named(name) and split_called(name.rstrip("0123456789"))
+    is_split = split_worded(name) and split_called(name.rstrip("0123456789"))
     return bool(is_split or _IMAGE_FOLDER.fullmatch(name))
 
 
@@ -134,8 +134,8 @@ class _Index:
         return None
 
     @functools.cached_property
-    def _renamed(self) -> RenamedFiles:
-        return RenamedFiles(self._paths)
+    def _renamed(self) -> RenamedFiles[Path]:
+        return RenamedFiles((path.stem, path) for path in self._paths)
 
     def _noted(self, name: str, path: Path) -> Path:
         self._notes.count(RENAMED_NOTE, f"{name} = {path.name}")

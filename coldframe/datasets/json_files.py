@@ -12,7 +12,11 @@ from coldframe.records.documents import shown
 
 Json = dict[str, Any]
 
-_COCO = re.compile(r'"categories"\s*:\s*\[|"images"\s*:\s*\[\s*\{|"category_id"\s*:')
+_COCO = re.compile(
+    r'"categories"\s*:\s*\[|"images"\s*:\s*\[\s*\{'
+    # Alone, "category_id" may be an attribute that another tool's user made up.
+    r'|\A(?=[\s\S]*?"annotations"\s*:\s*\[)[\s\S]*?"category_id"\s*:'
+)
 _SIGNS = {
     "via": [r'"(_via_\w+|regions)"\s*:', r'"(_via_\w+|filename|shape_attributes)"\s*:'],
     "label_studio": [

@@ -43,19 +43,22 @@ def add_regions(source: Source, image: LabelledImage, task: str, results: list[J
             source.notes.count("Shapes without a label, named after their control", short)
         if len(names) > 1:
             source.notes.count("Shapes of several classes, written once for each", short)
-        image.boxes += [shape.box(name, place) for name in names]
+        chosen = {name.casefold() for name in _listed(region, "choices", where)}
+        flags = {"difficult": "difficult" in chosen, "is_crowd": "iscrowd" in chosen}
+        image.boxes += [shape.box(name, place, **flags) for name in names]
 
 
 def _names(region: list[Json], where: str) -> list[str]:
-    for ending in ("labels", "choices", "taxonomy"):
-        lists = [v for result in region for k, v in result.items() if k.endswith(ending) and v]
-        names = [
-            name for listed in lists for name in (listed if type(listed) is list else [listed])
-        ]
-        if names:  # A taxonomy gives each as a path from its root.
-            leaves = (name[-1] if name and isinstance(name, list) else name for name in names)
-            return list(dict.fromkeys(values.text(name, where, "a label") for name in leaves))
-    return []
+    found = (_listed(region, ending, where) for ending in ("labels", "choices", "taxonomy"))
+    return next(filter(None, found), [])
+
+
+def _listed(region: list[Json], ending: str, where: str) -> list[str]:
+    lists = [v for result in region for k, v in result.items() if k.endswith(ending) and v]
+    names = [name for listed in lists for name in (listed if type(listed) is list else [listed])]
+    # A taxonomy gives each as a path from its root.
+    leaves = (name[-1] if name and isinstance(name, list) else name for name in names)
+    return list(dict.fromkeys(values.text(name, where, "a label") for name in leaves))
 
 
 def _shape(value: Json, size: tuple[int, int] | None, where: str) -> shapes.Shape | None:

@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
+from typing import Generic, TypeVar
 from urllib.parse import unquote
 
 RENAMED_NOTE = "Names paired although an upload prefix or percent-encoding changed one of them"
 
 # Label Studio puts eight hex digits before the name of an upload. Other tools put a whole UUID.
 _PREFIX = r"[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}[-_]|-|__)"
+_File = TypeVar("_File")
 
 
 def folded(name: str) -> str:
@@ -22,20 +23,21 @@ def without_prefix(path: str) -> str:
     return re.sub(rf"(^|[\\/]){_PREFIX}(?=[^\\/]+$)", r"\1", path)
 
 
-class RenamedFiles:
+class RenamedFiles(Generic[_File]):
     """Finds files by their stem, where a tool changed either it or the name that is asked for."""
 
-    def __init__(self, paths: Iterable[Path]) -> None:
-        self._by_key: dict[tuple[bool, str], list[Path]] = defaultdict(list)
-        self._by_whole: dict[str, list[Path]] = defaultdict(list)
-        for path in paths:
-            self._by_key[_has_prefix(path.stem), _key(without_prefix(path.stem))].append(path)
-            self._by_whole[_key(path.stem)].append(path)
+    def __init__(self, files: Iterable[tuple[str, _File]]) -> None:
+        """From each file's stem, and whatever stands for that file."""
+        self._by_key: dict[tuple[bool, str], list[_File]] = defaultdict(list)
+        self._by_whole: dict[str, list[tuple[str, _File]]] = defaultdict(list)
+        for stem, file in files:
+            self._by_key[_has_prefix(stem), _key(without_prefix(stem))].append(file)
+            self._by_whole[_key(stem)].append((stem, file))
 
-    def like(self, stem: str) -> list[Path]:
+    def like(self, stem: str) -> list[_File]:
         """Two different prefixes never match: they may be dates, or two uploads of one name."""
         whole = self._by_whole.get(_key(stem), [])
-        if encoded := [path for path in whole if "%" in stem + path.stem]:
+        if encoded := [file for other, file in whole if "%" in stem + other]:
             return encoded
         return self._by_key.get((not _has_prefix(stem), _key(without_prefix(stem))), [])
 

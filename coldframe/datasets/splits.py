@@ -3,13 +3,15 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePath
 
 from coldframe.datasets.dataset import Item
 from coldframe.datasets.notes import Notes
 
 SPLITS = ("train", "val", "test")
+SPLIT_KEYS = ("split", "subset", "set")
+"""What a column or an attribute that states the split is called."""
 VALIDATION_SHARE = 0.2
 
 _SPELLINGS = {
@@ -26,7 +28,16 @@ _WORDS = {
 
 
 def split_named(path: str | PurePath) -> str | None:
-    """The split that a name such as "instances_val2017" stands for. A path's last such part."""
+    """Of a path within a dataset, where "dev/labels.json" and "dev.json" are splits too."""
+    whole = (split_called(PurePath(part).stem) for part in PurePath(path).parts[-2:])
+    return split_worded(path) or next(filter(None, whole), None)
+
+
+def split_worded(path: str | PurePath) -> str | None:
+    """The split that a name such as "instances_val2017" stands for. A path's last such part.
+
+    For paths outside a dataset, where "dev" is the folder of someone's projects.
+    """
     for part in reversed(PurePath(path).parts):
         words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", part)
         if named := [_WORDS[word.lower()] for word in words if word.lower() in _WORDS]:
@@ -56,6 +67,12 @@ def split_lists(names: Collection[str]) -> list[tuple[str, str]]:
 def split_stated(value: object) -> str | None:
     """The split in a cell or an attribute that is there to name one."""
     return split_called(value) or split_named(value) if isinstance(value, str) else None
+
+
+def split_among(attributes: Mapping[str, object]) -> str | None:
+    """The split that one of an image's attributes states."""
+    stated = (split_stated(v) for k, v in attributes.items() if k.strip().lower() in SPLIT_KEYS)
+    return next(filter(None, stated), None)
 
 
 def arrange(

@@ -10,6 +10,7 @@ _FLAGS = {
     **dict.fromkeys(("1", "1.0", "true", "yes", "y"), True),
     # Open Images writes -1 for "not known".
     **dict.fromkeys(("0", "0.0", "false", "no", "n", "", "none", "-1", "unspecified"), False),
+    "__undefined__": False,  # CVAT's, for a choice that was never made.
 }
 _COMMA_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _POINT_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
@@ -56,6 +57,11 @@ def flag(value: object, where: str, what: str) -> bool:
         return _FLAGS[str(value).strip().lower()]
     except KeyError:
         raise DataError(f"{where}: {what} is {shown(value)}. Write 0 or 1.") from None
+
+
+def is_set(value: object) -> bool:
+    """A flag that is no part of its format, so that anything else may stand under its name."""
+    return _FLAGS.get(str(value).strip().lower(), False)
 
 
 def text(value: object, where: str, what: str) -> str:

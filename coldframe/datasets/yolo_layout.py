@@ -9,7 +9,7 @@ from typing import Any
 from coldframe.datasets.image_search import Wanted, image_roots, images_under, locate
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.source import Source
-from coldframe.datasets.splits import split_called, split_lists, split_named
+from coldframe.datasets.splits import SPLITS, split_called, split_lists, split_named, split_worded
 from coldframe.errors import DataError
 from coldframe.records.documents import MAX_YAML_BYTES, parse_yaml, shown
 from coldframe.records.label_entries import distinct, whole_number
@@ -51,7 +51,9 @@ def read_layout(source: Source, configs: list[Path]) -> Layout:
     names = _names(source, config, settings)
     images: list[tuple[Path, str | None]] = []
     roots = [source.folder]
-    for split, key in split_lists(settings):
+    # A section such as "evaluation:" holds settings, and no path.
+    keys = [key for key, value in settings.items() if key in SPLITS or not isinstance(value, dict)]
+    for split, key in split_lists(keys):
         entries = settings[key] or []
         for entry in entries if isinstance(entries, list) else [entries]:
             path = _resolve(source, config, settings, entry)
@@ -130,7 +132,7 @@ def _resolve(source: Source, config: Path, settings: dict[str, Any], entry: Any)
     tails = [
         "/".join(parts[first:])
         for first in range(len(parts))
-        if split_named("/".join(parts[first:])) == split_named(entry)
+        if split_worded("/".join(parts[first:])) == split_worded(entry)
     ]
     # The config's own folder comes first: a copied dataset's config still names the original.
     own = [config.parent / tails[0]] if tails and os.path.isabs(root) else []

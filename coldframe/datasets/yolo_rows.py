@@ -94,7 +94,8 @@ def _check_for_keypoints(source: Source, rows: list[Row], layout: Layout) -> Non
     fitting = [s for s in strides if sum(_is_pose(n, s) for n in sample) >= _MOST * len(sample)]
     tangled = sum(map(_crosses_itself, sample))
     is_declared = layout.settings.keys() & {"flip_idx", "kpt_names"}
-    allowed = 0 if fitting else max(len(sample) / 2, _FEW_ROWS)
+    # A true dataset may have a few outlines that are flat or were drawn across themselves.
+    allowed = (1 - _MOST) * len(sample) if fitting else max(len(sample) / 2, _FEW_ROWS)
     if strides and (is_declared or tangled > allowed):
         raise refused(rows[0], (fitting or strides)[0])
     if fitting:

@@ -111,3 +111,15 @@ def test_an_edited_label_map_stays_until_the_classes_change(data, out, first):
     with pytest.raises(DataError, match=r"label_map\.pbtxt: holds your edits"):
         convert(data, out, overwrite=True)
     assert (out / "label_map.pbtxt").read_text() == text
+
+
+def test_a_merge_key_still_merges_when_the_file_is_laid_out_anew(data, out, first):
+    pictures(data / "train")
+    write_csv(data / "train")
+    first()
+    edit(out / "data.yaml", "  train_data:\n", "  train_data:\n    <<: {seed: 7}\n")
+    for split in ("val", "test"):
+        pictures(data / split)
+        write_csv(data / split)
+    convert(data, out, overwrite=True)
+    assert task(out)["train_data"]["seed"] == 7 and "test_data" in task(out)

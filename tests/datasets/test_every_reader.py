@@ -182,3 +182,92 @@ def test_a_tools_json_may_be_named_as_the_source(data, result, writer):
     shutil.rmtree(data.parent / "shots")
     with pytest.raises(DataError, match="1 of 1 images are not under"):
         result()
+
+
+@pytest.mark.parametrize("writer", IN_FOLDERS)
+def test_a_folder_named_dev_is_the_validation_split(data, result, writer):
+    for folder in ("train", "dev", "test"):
+        pictures(data / folder, LEARNT)
+        writer(data / folder, LEARNT)
+    assert result().splits["val"] == ["dev/a.jpg"]
+
+
+@pytest.mark.parametrize("key", ["Split", "SUBSET", "set"])
+@pytest.mark.parametrize("tool", ["label_studio", "via"])
+def test_an_attribute_states_the_split_as_a_column_does(data, result, tool, key):
+    pictures(data)
+    splits = {"a.jpg": "Validation", "b.jpg": "Training"}
+    if tool == "via":
+        entries = samples.via().items()
+        document = {k: e | {"file_attributes": {key: splits[e["filename"]]}} for k, e in entries}
+    else:
+        annotations = [{"result": [samples.studio_box(*BOXES[0])]}]
+        document = [
+            {"data": {"image": n, key: s}, "annotations": annotations} for n, s in splits.items()
+        ]
+    converted = result(write_json(data / "labels.json", document))
+    assert converted.splits == {"train": ["b.jpg"], "val": ["a.jpg"]}
+    assert "80/20" not in converted.notes
+
+
+@pytest.mark.parametrize(
+    "writer", [samples.write_voc, samples.write_labelme, samples.write_coco, samples.write_csv]
+)
+def test_an_image_found_only_beside_other_annotations_is_noted(data, result, writer):
+    pictures(data / "monday")
+    writer(data / "monday", {"b.jpg": BOXES})
+    writer(data / "friday", LEARNT)
+    assert "only beside other annotations" in result().notes
+    pictures(data / "friday", LEARNT)
+    assert "only beside other annotations" not in result().notes
+
+
+@pytest.mark.parametrize("score", ["87%", "87"])
+def test_a_confidence_may_be_a_percentage_but_a_grade_is_none(data, result, score):
+    pictures(data, LEARNT)
+    write(data / "a.csv", SCORED["a.csv"].replace("0.9", score))
+    with pytest.raises(DataError, match="a model's results, not labels"):
+        result()
+    write(data / "a.csv", SCORED["a.csv"].replace("0.9", "3"))
+    assert result().labels == {"a.jpg": BOXES[:1]}
+
+
+def test_an_attribute_named_category_id_does_not_make_a_file_coco(data, result):
+    pictures(data, LEARNT)
+    write(
+        data / "a.json",
+        json.dumps(samples.via(LEARNT))
+        .replace('"name": "cat"', '"category_id": "7"')
+        .replace('"name": "dog"', '"category_id": "9"'),
+    )
+    assert result().ids.keys() == {"7", "9"}
+    shape = {"label": "cat", "points": [[8, 4], [40, 20]], "shape_type": "rectangle"}
+    write_json(data / "a.json", samples.labelme("a.jpg", [shape | {"category_id": 7}]))
+    assert result().labels == {"a.jpg": BOXES[:1]}
+
+
+def marked(tool, key, value):
+    """The name and content of a file whose one object has this attribute."""
+    labels = {"a.jpg": BOXES[:1]}
+    if tool == "coco":
+        document = samples.coco(labels)
+        document["annotations"][0]["attributes"] = {key: value}
+        return "a.json", json.dumps(document)
+    if tool == "voc":
+        pair = f"<attribute><name>{key}</name><value>{value}</value></attribute>"
+        text = samples.voc("a.jpg", BOXES[:1])
+        return "a.xml", text.replace("</object>", f"<attributes>{pair}</attributes></object>")
+    box = samples.studio_box(*BOXES[0])
+    choice = box | {"value": box["value"] | {"choices": [key if value == "True" else value]}}
+    task = {"data": {"image": "a.jpg"}, "annotations": [{"result": [box, choice]}]}
+    return "a.json", json.dumps([task])
+
+
+@pytest.mark.parametrize("tool", ["coco", "voc", "label_studio"])
+@pytest.mark.parametrize(("value", "mark"), [("True", 1), ("__undefined__", 0), ("a bit", 0)])
+def test_difficult_is_read_from_attributes_and_other_values_pass(data, result, tool, value, mark):
+    pictures(data, LEARNT)
+    name, content = marked(tool, "difficult", value)
+    record = result(write(data / name, content)).records["a.jpg"]
+    assert record["image/object/difficult"] == [mark]
+    assert samples.pixel_boxes(record) == BOXES[:1]

@@ -114,8 +114,7 @@ def images_by_id(document: Any, path: Path, split: str | None) -> dict[str, Labe
     for index, entry in entries(document, "images", path):
         where = f"{path}, images[{index}]"
         id = id_of(entry, "id", where)
-        written = entry.get("file_name") or entry.get("filename") or entry.get("coco_url")
-        name = values.text(written, where, "file_name")
+        name = values.text(file_name_of(entry), where, "file_name")
         size = values.declared_size(entry.get("width"), entry.get("height"))
         image = LabelledImage([name], path, split=split, size=size, source_id=id)
         if (other := images.setdefault(id, image).names[0]) != name:
@@ -123,6 +122,10 @@ def images_by_id(document: Any, path: Path, split: str | None) -> dict[str, Labe
                 f'{where}: id {id} is both "{other}" and "{name}". Give each its own id.'
             )
     return images
+
+
+def file_name_of(entry: Json) -> object:
+    return entry.get("file_name") or entry.get("filename") or entry.get("coco_url")
 
 
 def _add_boxes(
@@ -174,7 +177,7 @@ def shape_of(entry: Json, where: str) -> shapes.Shape | None:
         corners = (x, y, x + width, y + height)
         polygons = outlines if isinstance(outlines, tuple) else ()
         # CVAT stores a box unturned. An outline that is not that box has been turned already.
-        angle = shapes.stored_angle(_attribute(entry, "rotation"))
+        angle = rotation_of(entry)
         if angle and outlines is not _MASK and all(map(_is_upright_box, polygons)):
             return shapes.rectangle(corners, angle)
         return shapes.Shape(corners, polygons)
@@ -195,10 +198,18 @@ def box_of(entry: Json, shape: shapes.Shape, name: str, file: str, place: str) -
         name,
         place,
         is_crowd=values.flag(entry.get("iscrowd"), where, "iscrowd"),
-        difficult=values.flag(_attribute(entry, "difficult"), where, "difficult"),
+        difficult=is_difficult(entry),
         area=area if area > 0 and not is_turned else None,
         score=values.optional_number(entry.get("score", entry.get("confidence"))),
     )
+
+
+def rotation_of(entry: Json) -> float:
+    return shapes.stored_angle(_attribute(entry, "rotation"))
+
+
+def is_difficult(entry: Json) -> bool:
+    return values.is_set(_attribute(entry, "difficult"))
 
 
 def _attribute(entry: Json, key: str) -> object:

@@ -105,9 +105,11 @@ def _filled(source: Source, text: str, columns: Columns, path: Path) -> Iterator
     """Each row with its image's name and split, though only one of its rows may have them."""
     splits: dict[str, str] = {}
     if "split" in columns.index:
+        name = ""
         for _, cells in _body(text, columns, path, columns.index):
+            name = cells["file"] or name
             if cells["split"]:
-                splits.setdefault(cells["file"], cells["split"])
+                splits.setdefault(name, cells["split"])
     name = ""
     for line, cells in _body(text, columns, path, columns.index):
         if name and not cells["file"] and all(cells[meaning] for meaning in columns.box):

@@ -18,7 +18,7 @@ from coldframe.datasets.yolo_rows import MAX_LABEL_BYTES
 from coldframe.errors import DataError
 
 _ROW = re.compile(
-    r'^[ \t]*+"?[^\W\d][^:\n]{0,80}?([ \t]++[-+]?[\d.][\d.,eE+-]*+){14,15}\s*?$', re.M
+    r'^[ \t]*+"?\d*+[^\W\d][^:\n]{0,80}?([ \t]++[-+]?[\d.][\d.,eE+-]*+){14,15}\s*?$', re.M
 )
 _FILES_SAMPLED = 50
 _VALUES = 14
@@ -31,16 +31,20 @@ def find(source: Source) -> list[Path]:
     by_folder = defaultdict(list)
     for path in source.files(".txt"):
         is_other = path.name.lower() in (*NAMES_FILES, "readme.txt") or split_called(path.stem)
-        if not is_other:
+        if not is_other or _has_rows(source, path):
             by_folder[path.parent].append(path)
     found, blank = [], []
     for folder, paths in by_folder.items():
         sample = list(itertools.islice((p for p in paths if p.stat().st_size), _FILES_SAMPLED))
-        if any(_ROW.search(source.head(path, 1024).replace("\r", "\n")) for path in sample):
+        if any(_has_rows(source, path) for path in sample):
             found += paths
         elif not sample and folder.name.lower().startswith("label"):
             blank += paths
     return sorted(found + blank) if found else []
+
+
+def _has_rows(source: Source, path: Path) -> bool:
+    return bool(_ROW.search(source.head(path, 1024).replace("\r", "\n")))
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
@@ -69,6 +73,20 @@ def _image_folder(source: Source, labels: Path) -> Path | None:
     return beside if beside != labels and beside.is_dir() and not source.images else None
 
 
+def _is_word(cells: list[str]) -> bool:
+    """Whether the first of these goes on with the class, as the 1 of "Zone 1" does.
+
+    Taken for the truncation, it would shift the box. But that is at most 1, the occlusion after
+    it is whole, and a 3D box that is not known has no height without a width.
+    """
+    if values.optional_number(cells[0]) is None:
+        return not re.fullmatch(r"[-+\d.,]+", cells[0])
+    if len(cells) <= _VALUES or not cells[0].isdecimal():
+        return False
+    height, width = (values.optional_number(cell) or 0 for cell in cells[7:9])
+    return int(cells[0]) > 1 or "." in cells[1] or width <= 0 < height
+
+
 def _boxes(source: Source, path: Path) -> list[Box]:
     boxes = []
     for line, row in enumerate(source.read_text(path, MAX_LABEL_BYTES).split("\n"), 1):
@@ -76,7 +94,7 @@ def _boxes(source: Source, path: Path) -> list[Box]:
         if not cells or cells[0].startswith("#"):
             continue
         where, words = f"{path}:{line}", 1
-        while words < len(cells) and not re.match(r"[-+]?[\d.]", cells[words]):
+        while words < len(cells) and _is_word(cells[words:]):
             words += 1
         name = values.text(" ".join(cells[:words]).strip('"'), where, "the class")
         numbers = cells[words:]

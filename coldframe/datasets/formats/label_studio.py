@@ -25,7 +25,7 @@ from coldframe.datasets.label_studio_regions import GEOMETRY, add_regions
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
-from coldframe.datasets.splits import split_named, split_stated
+from coldframe.datasets.splits import split_among, split_named
 from coldframe.errors import DataError
 from coldframe.records.documents import parse_json
 
@@ -54,8 +54,7 @@ def read(source: Source, paths: list[Path]) -> Dataset:
         listed = document if isinstance(document, list) else [document]
         for index, entry in enumerate(mappings(listed, str(path), "tasks")):
             task = _task(entry, path, f", tasks[{index}]")
-            split = split_stated(task.data.get("split") or task.data.get("subset"))
-            split = split or split_named(source.relative(path))
+            split = split_among(task.data) or split_named(source.relative(path))
             by_image[path.parent, _image_name(task), split].append(task)
     images = []
     for (_, name, split), tasks in by_image.items():

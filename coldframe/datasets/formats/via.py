@@ -24,7 +24,7 @@ from coldframe.datasets.json_files import (
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
-from coldframe.datasets.splits import split_named, split_stated
+from coldframe.datasets.splits import split_among, split_named
 from coldframe.errors import DataError
 from coldframe.records.documents import parse_json
 
@@ -47,7 +47,7 @@ def is_via_table(source: Source, path: Path) -> bool:
 
 
 def find(source: Source) -> list[Path]:
-    return files_of(source, "via") or [p for p in source.files(".csv") if is_via_table(source, p)]
+    return files_of(source, "via") + [p for p in source.files(".csv") if is_via_table(source, p)]
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
@@ -55,27 +55,33 @@ def read(source: Source, paths: list[Path]) -> Dataset:
     images: list[LabelledImage] = []
     regions: list[_Region] = []
     seen: set[tuple[Path, str]] = set()
+    in_json: set[tuple[Path, str]] = set()
     files = [(path, *_entries(source, path)) for path in paths]
     # A project and its export often lie side by side. The project says more.
     for path, entries, options in sorted(files, key=lambda file: not file[2]):
-        if (content := (path.parent, ascii([entry for _, entry in entries]))) in seen:
+        content = (path.parent, ascii([entry for _, entry in entries]))
+        names = {(path.parent, str(entry.get("filename"))) for _, entry in entries}
+        is_table = path.suffix.lower() == ".csv"
+        if content in seen or (is_table and names <= in_json):
             source.notes.count("Files left out as copies of another", source.relative(path))
             continue
         seen.add(content)
+        in_json |= set() if is_table else names
         for place, entry in entries:
             images.append(_image(source, path, place, entry))
             regions += _regions(source, images[-1], place, entry, options)
     field = _class_field(source, regions)
     for image, place, shape, attributes in regions:
         where = f"{image.file}{place}"
-        names = attributes.get(field, []) if field else [ONLY_CLASS]
-        if not names:
+        classes = attributes.get(field, []) if field else [ONLY_CLASS]
+        if not classes:
             raise DataError(f'{where}: has no "{field}", which is the class. Set it in VIA.')
-        if len(names) > 1:
+        if len(classes) > 1:
             kind = "Shapes of several classes, written once for each"
             source.notes.count(kind, source.relative(image.file) + place)
         difficult, is_crowd = (values.flag(attributes.get(f, [0])[0], where, f) for f in _FLAGS)
-        image.boxes += [shape.box(n, place, difficult=difficult, is_crowd=is_crowd) for n in names]
+        flags = {"difficult": difficult, "is_crowd": is_crowd}
+        image.boxes += [shape.box(name, place, **flags) for name in classes]
     return box_dataset(source, images)
 
 
@@ -129,8 +135,7 @@ def _image(source: Source, path: Path, place: str, entry: Json) -> LabelledImage
     where = f"{path}{place}"
     name = values.text(entry.get("filename"), where, "filename")
     attributes = mapping(entry.get("file_attributes") or None, where, "file_attributes")
-    stated = (split_stated(v) for k, v in attributes.items() if plain(k) in ("split", "subset"))
-    split = next(stated, None) or split_named(source.relative(path))
+    split = split_among(attributes) or split_named(source.relative(path))
     image = LabelledImage([name], path, split=split)
     beside = path.parent / re.split(r"[\\/]", name)[-1]
     if entry.get("base64_img_data") and not (source.images or source.has(beside)):

@@ -40,7 +40,7 @@ def _image(source: Source, path: Path) -> LabelledImage:
     boxes = []
     for element in root.iter("object"):
         place = f":{line_of(element)}"
-        if values.flag(element.findtext("deleted"), f"{path}{place}", "<deleted>"):
+        if values.is_set(element.findtext("deleted")):
             source.notes.count("Objects marked as deleted, left out", source.relative(path) + place)
         else:
             boxes.append(_box(element, f"{path}{place}", place))
@@ -55,7 +55,13 @@ def _box(element: Element, where: str, place: str) -> Box:
     name = values.text(_only(element, "name", where), where, "<name>")
     difficult = values.flag(_only(element, "difficult", where), where, "<difficult>")
     score = values.optional_number(element.findtext("score") or element.findtext("confidence"))
-    return _shape(element, where).box(name, place, difficult=difficult, score=score)
+    return _shape(element, where).box(
+        name,
+        place,
+        difficult=difficult or values.is_set(_attribute(element, "difficult")),
+        is_crowd=any(values.is_set(_attribute(element, key)) for key in ("iscrowd", "is_crowd")),
+        score=score,
+    )
 
 
 def _shape(element: Element, where: str) -> shapes.Shape:
@@ -66,7 +72,7 @@ def _shape(element: Element, where: str) -> shapes.Shape:
     def has(path: str) -> bool:
         return element.find(path) is not None
 
-    rotation = _rotation(element)
+    rotation = shapes.stored_angle(_attribute(element, "rotation"))
     polygons = []
     # Beside a box, an outline is an extra that need not be understood.
     with contextlib.suppress(*[DataError] if has("bndbox/xmin") else []):
@@ -87,13 +93,13 @@ def _shape(element: Element, where: str) -> shapes.Shape:
     return shapes.rectangle(shape.corners, rotation) if is_box else shape
 
 
-def _rotation(element: Element) -> float:
-    """CVAT writes it among the attributes: as tags for VOC, and as text for LabelMe's XML."""
+def _attribute(element: Element, name: str) -> str | None:
+    """CVAT writes attributes as tags for VOC, and as text for LabelMe's XML."""
     for attribute in element.iterfind("attributes/attribute"):
-        if (attribute.findtext("name") or "").strip() == "rotation":
-            return shapes.stored_angle(attribute.findtext("value"))
-    found = re.search(r"(?:^|,)\s*rotation=([^,]+)", element.findtext("attributes") or "")
-    return shapes.stored_angle(found[1] if found else element.findtext("rotation"))
+        if (attribute.findtext("name") or "").strip() == name:
+            return attribute.findtext("value")
+    found = re.search(rf"(?:^|,)\s*{name}=([^,]+)", element.findtext("attributes") or "")
+    return found[1] if found else element.findtext(name)
 
 
 def _outline(parent: Element, where: str) -> list[float]:

@@ -97,7 +97,7 @@ def _pair(source: Source, layout: Layout) -> dict[Path, Path]:
             pairs[image] = _closest(image, split, files)
 
     taken = set(pairs.values())
-    renamed = RenamedFiles(file for file in texts.values() if file not in taken)
+    renamed = RenamedFiles((file.stem, file) for file in texts.values() if file not in taken)
     for image, split in layout.images:
         if image not in pairs and (files := renamed.like(image.stem)):
             pairs[image] = _closest(image, split, files)

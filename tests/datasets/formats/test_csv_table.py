@@ -1,7 +1,7 @@
 import pytest
 
 from coldframe.errors import DataError
-from tests.datasets.samples import picture, pictures, write
+from tests.datasets.samples import LABELS, picture, pictures, write
 
 HEADER = "filename,class,xmin,ymin,xmax,ymax\n"
 
@@ -106,3 +106,10 @@ def test_a_value_on_one_row_applies_to_its_image(data, result):
     assert [len(boxes) for boxes in converted.labels.values()] == [3, 3]
     assert "given to the image above them: 1 (labels.csv:6)" in converted.notes
     assert "none of the source's splits: 1 (c.jpg)" in converted.notes
+
+
+def test_a_split_may_stand_on_a_row_without_a_file_name(data, result):
+    pictures(data)
+    rows = "a.jpg,cat,8,4,40,20,\n,dog,20,10,60,30,val\nb.jpg,dog,0,0,80,40,train"
+    converted = result(write(data / "l.csv", f"file,class,xmin,ymin,xmax,ymax,split\n{rows}"))
+    assert (converted.labels, converted.splits["val"]) == (LABELS, ["a.jpg"])

@@ -1,7 +1,7 @@
 import pytest
 
 from coldframe.errors import DataError
-from tests.datasets.samples import LABELS, kitti, pictures, write, write_kitti
+from tests.datasets.samples import LABELS, kitti, picture, pictures, write, write_kitti
 
 CAT = LABELS["a.jpg"][0]
 
@@ -48,3 +48,20 @@ def test_a_short_row_is_refused_with_its_line(data, result):
     write(data / "a.txt", kitti([CAT]) + "cat 0 0 0 8 4 40")
     with pytest.raises(DataError, match=r"a\.txt:2: has 6 values after the class"):
         result()
+
+
+@pytest.mark.parametrize("name", ["Zone 1", "Zone 12", "Bus 2 deck", "2wheeler", "Cola 500ml"])
+@pytest.mark.parametrize(
+    "row", ["0.00 0 -1.5 8 4 40 20 1.5 1.6 3.9 1 1.7 20 -1.5", "0 0 0 8 4 40 20 0 0 0 0 0 0 0"]
+)
+def test_digits_in_a_class_do_not_shift_the_box(data, result, name, row):
+    picture(data / "a.jpg")
+    write(data / "a.txt", f"{name} {row}\nCar {row} 1\n")
+    assert result().labels == {"a.jpg": [(name, 8, 4, 40, 20), ("Car", 8, 4, 40, 20)]}
+
+
+def test_an_image_may_be_named_like_a_split(data, result):
+    for stem in ("a", "test"):
+        picture(data / f"{stem}.jpg")
+        write(data / f"{stem}.txt", "Car 0 0 0 8 4 40 20 0 0 0 0 0 0 0")
+    assert result().labels["test.jpg"] == [("Car", 8, 4, 40, 20)]

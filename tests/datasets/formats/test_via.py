@@ -4,7 +4,7 @@ import json
 import pytest
 
 from coldframe.errors import DataError
-from tests.datasets.samples import LABELS, picture, pictures, via, via_region, write_json
+from tests.datasets.samples import LABELS, picture, pictures, via, via_region, write, write_json
 
 CAT = LABELS["a.jpg"][0]
 
@@ -91,3 +91,18 @@ def test_a_class_is_never_guessed(data, result, attributes, message):
     write_regions(data, *attributes)
     with pytest.raises(DataError, match=rf"via\.json.*{message}"):
         result()
+
+
+def test_a_csv_beside_json_is_read_unless_it_repeats_it(data, result):
+    pictures(data)
+    write_json(data / "train.json", via({"a.jpg": LABELS["a.jpg"]}))
+    table = (
+        "filename,region_shape_attributes,region_attributes\n"
+        'b.jpg,"{""name"":""rect"",""x"":0,""y"":0,""width"":80,""height"":40}",'
+        '"{""name"":""dog""}"'
+    )
+    write(data / "val.csv", table)
+    write(data / "train.csv", table.replace("b.jpg", "a.jpg"))
+    converted = result()
+    assert converted.labels == LABELS
+    assert "copies of another: 1 (train.csv)" in converted.notes

@@ -172,3 +172,23 @@ def test_one_label_file_for_two_images_is_refused(data, result):
     write_yolo(data)
     with pytest.raises(DataError, match=r"a\.txt: could label"):
         result()
+
+
+def test_one_flat_outline_does_not_make_rotated_boxes_keypoints(data, result):
+    picture(data / "a.jpg")
+    write(data / "a.txt", "0 .4 .4 .6 .45 .55 .6 .35 .55\n" * 20 + "0 .4 .4 .6 .4 .6 .4 .4 .4")
+    assert result().labels == {"a.jpg": [("0", 28, 16, 48, 24)] * 20}
+
+
+def test_a_section_of_settings_is_no_split(data, result):
+    picture(data / "a.jpg")
+    write(data / "a.txt", "0 .5 .5 .5 .5")
+    write(data / "data.yaml", "train: .\nevaluation: {iou: 0.5}\nnames: [cat]")
+    assert result().labels == {"a.jpg": [("cat", 20, 10, 60, 30)]}
+
+
+def test_a_stale_path_may_lead_through_a_folder_named_dev(data, result):
+    picture(data / "images" / "a.jpg")
+    write(data / "labels" / "a.txt", "0 .5 .5 .5 .5")
+    write(data / "data.yaml", "train: /home/someone/dev/images\nnames: [cat]")
+    assert result().splits == {"train": ["a.jpg"]}
