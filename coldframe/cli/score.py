@@ -30,7 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from coldframe.evaluation.box_scores import STANDARD_CAP, difficult_notes, score_boxes
-    from coldframe.evaluation.coco_json import check_size, read_results, read_truth
+    from coldframe.evaluation.coco_json import check_size, read_truth
+    from coldframe.evaluation.coco_results import read_results
 
     cap = args.max_detections
     if cap < STANDARD_CAP:

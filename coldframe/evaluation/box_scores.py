@@ -154,7 +154,7 @@ def _curves(
     results = dataset.load_res(rows[np.isin(found.classes, class_ids)])
     evaluation = hotcoco.COCOeval(dataset, results, "bbox")
     params = evaluation.params
-    params.max_dets = sorted({1, 10, STANDARD_CAP, max(max_detections, STANDARD_CAP)})
+    params.max_dets = sorted({1, 10, STANDARD_CAP, min(max(max_detections, STANDARD_CAP), 2**31)})
     evaluation.params = params
     evaluation.evaluate()
     evaluation.accumulate()

@@ -17,7 +17,7 @@ from coldframe.evaluation.box_scores import (
     score_boxes,
 )
 from coldframe.evaluation.coco_json import Id, id_order, parse_id, read_categories, read_truth
-from coldframe.evaluation.pairing import ImagePairing, are_named, class_named
+from coldframe.evaluation.pairing import ImagePairing, are_matched_by_name, are_named, class_named
 
 __all__ = ["BoxEvaluator", "read_categories"]
 
@@ -99,7 +99,7 @@ class _TruthFile:
         self._strangers: list[str] = []
         self._classes: dict[int, int] | None = None
         self.names = dict(self.truth.names)
-        if are_named(names) and are_named(self.names):
+        if are_matched_by_name(self.truth, names.items()):
             self._join_by_name(names)
         elif are_named(names):
             self.names |= names

@@ -1,10 +1,8 @@
-"""Reads COCO annotation and results files for scoring, naming the entry at fault."""
+"""Reads a COCO annotation file for scoring, naming the entry at fault."""
 
-import functools
 import json
-import math
 import re
-from collections import Counter
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,22 +10,21 @@ from typing import Any
 import numpy as np
 
 from coldframe import files
+from coldframe.datasets.formats import coco
 from coldframe.errors import DataError
-from coldframe.evaluation.box_scores import Detections, Objects, plural
-from coldframe.evaluation.pairing import ImagePairing, are_named, class_named
+from coldframe.evaluation.box_scores import Objects, plural
 
 MAX_BYTES = 2 * 2**30
 
 Id = int | str
-Category = tuple[Id | None, str]
-"""A result's category: its id, and its name or ""."""
 
 
 def parse_id(value: Any) -> Id:
     """One spelling for an id: 7, 7.0, "7" and "007" are all 7."""
     if isinstance(value, str):
         return int(value) if re.fullmatch(r"-?[0-9]{1,18}", value) else value
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
+    return str(value) if isinstance(value, int) and abs(value) >= 10**18 else value
 
 
 def id_order(id: Id) -> tuple[bool, Id]:
@@ -36,7 +33,7 @@ def id_order(id: Id) -> tuple[bool, Id]:
 
 
 @dataclass
-class _Entry:
+class Entry:
     """One object in a list of a JSON file, which knows its place there."""
 
     values: dict[str, Any]
@@ -65,16 +62,31 @@ class _Entry:
             raise self._wrong("bbox", "four finite numbers: x, y, width and height in pixels")
         return box
 
-    def category(self) -> Category:
-        name = str(self.values.get("category_name") or "")
-        id = None if name and "category_id" not in self.values else self.id("category_id")
-        return id, "" if name == str(id) else name  # A model without names gives its ids as text.
+    def id_and_name(self, id_key: str, name_key: str) -> tuple[Id | None, str]:
+        """Either may be left out."""
+        name = str(self.values.get(name_key) or "")
+        return None if name and self.values.get(id_key) is None else self.id(id_key), name
 
-    def is_difficult(self) -> bool:
-        """VOC's mark, on the annotation or, as CVAT writes it, among its attributes."""
-        attributes = self.values.get("attributes")
-        marks = (attributes if isinstance(attributes, dict) else {}) | self.values
-        return str(marks.get("difficult")).strip().lower() in ("1", "1.0", "true", "yes", "y")
+    def enclosing_box(self) -> list[float] | None:
+        """Of an annotation that is rotated, inverted or only a polygon, as `convert` reads it."""
+        if self.values.get("bbox"):
+            x, y, width, height = self.box()
+            if min(width, height) < 0:
+                self.values["bbox"] = [
+                    x + min(width, 0),
+                    y + min(height, 0),
+                    abs(width),
+                    abs(height),
+                ]
+                return self.enclosing_box() or self.box()
+            if not coco.rotation_of(self.values):
+                return None
+        coco.pack_masks(self.values)
+        shape = coco.shape_of(self.values, f"{self.path}, {self.section}[{self.index}]")
+        if shape is None or not shape.is_enclosing:
+            return None
+        x0, y0, x1, y1 = shape.corners
+        return [x0, y0, x1 - x0, y1 - y0]
 
     def _wrong(self, key: str, expected: str) -> DataError:
         found = json.dumps(self.values[key])[:60] if key in self.values else "missing"
@@ -104,7 +116,7 @@ def read_categories(annotation_file: str) -> dict[int, str]:
 
 def read_truth(path: str, ignore_difficult: bool = True) -> Truth:
     """Without `ignore_difficult`, objects lose that mark."""
-    content = _read_json(path)
+    content = read_json(path)
     for section in ("images", "categories", "annotations"):
         if not (isinstance(content, dict) and isinstance(content.get(section), list)):
             hint = " This looks like a results file." if isinstance(content, list) else ""
@@ -119,26 +131,6 @@ def read_truth(path: str, ignore_difficult: bool = True) -> Truth:
     return truth
 
 
-def read_results(path: str, truth: Truth) -> tuple[dict[Id, Detections], list[str]]:
-    """The detections of every image of `truth`, and notes on how they were paired with it."""
-    content = _read_json(path)
-    if not isinstance(content, list):
-        raise DataError(
-            f"{path}: is not a COCO results file, which is a list of objects with "
-            '"image_id", "category_id", "bbox" and "score".'
-        )
-    images, notes = _result_images(content, path, truth)
-    categories = Counter(entry.category() for entry in _entries(content, path, "results"))
-    classes, class_notes = _result_classes(categories, truth)
-    rows: dict[Id, list[tuple[Any, ...]]] = {image: [] for image in truth.objects}
-    for entry, image in zip(_entries(content, path, "results"), images, strict=True):
-        box, category, score = entry.box(), classes[entry.category()], entry.number("score")
-        if category is not None:
-            rows[image].append((box, category, score))
-    found = {image: Detections(*_columns(each, int, float)) for image, each in rows.items()}
-    return found, [f"{path}: {note}" for note in notes + class_notes]
-
-
 def check_size(path: str) -> None:
     if files.exists(path) and (size := files.size(path)) > MAX_BYTES:
         raise DataError(
@@ -147,78 +139,18 @@ def check_size(path: str) -> None:
         )
 
 
-def _result_images(content: list[Any], path: str, truth: Truth) -> tuple[list[Id], list[str]]:
-    """The image of each entry, and notes."""
-    pairing, images = ImagePairing(truth), []
-    find = functools.cache(pairing.find)
-    claimed: dict[Id, str] = {}
-    for entry in _entries(content, path, "results"):
-        file_name = str(entry.values.get("file_name") or "")
-        id = None if file_name and "image_id" not in entry.values else entry.id("image_id")
-        if (image := find(id, file_name)) is None:
-            raise entry.fault(
-                f"the image {json.dumps(file_name or id)} is not in {truth.path}. "
-                "Check that both files are of the same split."
-            )
-        if file_name and claimed.setdefault(image, file_name) != file_name:
-            raise entry.fault(
-                f'"{file_name}" and "{claimed[image]}" both match the image {json.dumps(image)} '
-                f"of {truth.path}. Keep the results of one, or spell the names as that file does."
-            )
-        images.append(image)
-    notes = [
-        f"matched {plural(len(pairing.renumbered), 'image')} by file name, because the ids differ "
-        f"from those of {truth.path}: {example}."
-        for example in list(pairing.renumbered.values())[:1]
-    ]
-    return images, notes + pairing.renamed_notes()
-
-
-def _result_classes(
-    categories: Counter[Category], truth: Truth
-) -> tuple[dict[Category, int | None], list[str]]:
-    """The class in `truth` of each category of the results, or None; and notes."""
-    by_id = {
-        (id, name): truth.classes.get(id) if id is not None else None for id, name in categories
-    }
-    named = [key for key in by_id if key[1] and are_named(truth.names)]
-    by_name = {key: class_named(truth, key[1], by_id[key]) for key in named}
-    classes, notes = by_id | by_name, []
-    if named and set(by_name.values()) == {None}:
-        classes = by_id
-        notes.append(
-            f'no category name, such as "{named[0][1]}", is in {truth.path}, so categories were '
-            "matched by id. Check that both files number them alike."
-        )
-    elif moved := [k for k in named if k[0] is not None and by_name[k] not in (None, by_id[k])]:
-        theirs = {key: id for id, key in truth.classes.items()}
-        notes.append(
-            f"matched categories by name, because the ids differ from those of {truth.path}: "
-            + ", ".join(f'"{k[1]}" is {k[0]} and {theirs[by_name[k] or 0]}' for k in moved[:3])
-            + (f", and {len(moved) - 3:,} more." if moved[3:] else ".")
-        )
-    if unknown := [key for key, found in classes.items() if found is None]:
-        count, (id, name) = sum(categories[key] for key in unknown), unknown[0]
-        notes.append(
-            f"left out {plural(count, 'detection')} of categories that are not in {truth.path}, "
-            f"such as {json.dumps(name or id, ensure_ascii=False)}. Check that both use the same "
-            f"{'names' if name else 'ids'}."
-        )
-    return classes, notes
-
-
 def _add_images(truth: Truth, images: list[Any]) -> None:
-    for entry in _entries(images, truth.path, "images"):
+    for entry in entries(images, truth.path, "images"):
         id = entry.id("id")
         if id in truth.sizes:
             raise entry.fault(f"the id {json.dumps(id)} is taken. Give each image its own.")
         truth.sizes[id] = entry.values.get("height"), entry.values.get("width")
-        truth.file_names[id] = str(entry.values.get("file_name") or "")
+        truth.file_names[id] = str(coco.file_name_of(entry.values) or "")
 
 
 def _add_categories(truth: Truth, categories: list[Any]) -> None:
     names: dict[Id, str] = {}
-    for entry in _entries(categories, truth.path, "categories"):
+    for entry in entries(categories, truth.path, "categories"):
         id = entry.id("id")
         name = str(entry.values.get("name") or id)
         if names.setdefault(id, name) != name:
@@ -231,9 +163,10 @@ def _add_categories(truth: Truth, categories: list[Any]) -> None:
 
 def _add_annotations(truth: Truth, annotations: list[Any], ignore_difficult: bool) -> None:
     rows: dict[Id, list[tuple[Any, ...]]] = {id: [] for id in sorted(truth.sizes, key=id_order)}
-    orphans = 0
-    for entry in _entries(annotations, truth.path, "annotations"):
-        image, category, box = entry.id("image_id"), entry.id("category_id"), entry.box()
+    orphans = enclosed = 0
+    for entry in entries(annotations, truth.path, "annotations"):
+        image, category = entry.id("image_id"), entry.id("category_id")
+        box = (enclosing := entry.enclosing_box()) or entry.box()
         if category not in truth.classes:
             raise entry.fault(
                 f'the category {json.dumps(category)} is not in "categories". Add it there.'
@@ -241,9 +174,11 @@ def _add_annotations(truth: Truth, annotations: list[Any], ignore_difficult: boo
         is_crowd = parse_id(entry.values.get("iscrowd") or 0)
         if is_crowd not in (0, 1):
             raise entry.fault(f'"iscrowd" is {json.dumps(is_crowd)[:60]}. It must be 0 or 1.')
-        area = entry.number("area", default=box[2] * box[3])
+        area = box[2] * box[3]
+        area = area if enclosing and entry.values.get("bbox") else entry.number("area", area)
         if image in rows:
-            is_difficult = ignore_difficult and entry.is_difficult()
+            enclosed += bool(enclosing)
+            is_difficult = ignore_difficult and coco.is_difficult(entry.values)
             rows[image].append((box, truth.classes[category], area, is_crowd, is_difficult))
             truth.used_classes.add(truth.classes[category])
         else:
@@ -252,26 +187,31 @@ def _add_annotations(truth: Truth, annotations: list[Any], ignore_difficult: boo
         truth.notes.append(
             f"{truth.path}: left out {plural(orphans, 'annotation')} of images it does not list."
         )
+    if enclosed:
+        truth.notes.append(
+            f"{truth.path}: took the enclosing box of {plural(enclosed, 'object')} that a "
+            "rotation, a negative size or only a polygon describes."
+        )
     for id, each in rows.items():
-        truth.objects[id] = Objects(*_columns(each, int, float, bool, bool))
+        truth.objects[id] = Objects(*columns(each, int, float, bool, bool))
 
 
-def _columns(rows: list[tuple[Any, ...]], *dtypes: type) -> Iterator[np.ndarray]:
+def columns(rows: list[tuple[Any, ...]], *dtypes: type) -> Iterator[np.ndarray]:
     """The boxes that lead each row, then the other columns."""
     yield np.array([row[0] for row in rows], float).reshape(-1, 4)
     for index, dtype in enumerate(dtypes, start=1):
         yield np.array([row[index] for row in rows], dtype)
 
 
-def _entries(items: list[Any], path: str, section: str) -> Iterator[_Entry]:
+def entries(items: list[Any], path: str, section: str) -> Iterator[Entry]:
     for index, item in enumerate(items):
-        entry = _Entry(item, path, section, index)
+        entry = Entry(item, path, section, index)
         if not isinstance(item, dict):
             raise entry.fault(f"is {json.dumps(item)[:60]}. It must be a JSON object.")
         yield entry
 
 
-def _read_json(path: str) -> Any:
+def read_json(path: str) -> Any:
     check_size(path)
     text = files.read_text(path, max_bytes=MAX_BYTES)
     try:
@@ -286,4 +226,4 @@ def _read_json(path: str) -> Any:
 
 
 def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and -math.inf < value < math.inf
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max

@@ -170,3 +170,94 @@ def test_a_huge_file_is_refused_before_anything_is_read(score, tmp_path):
 def test_listing_the_command_loads_no_numpy():
     code = "import sys, coldframe.cli.score; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def average_precision(score, truth, results):
+    status, out, errors = score(truth, results, "--json")
+    assert status == 0, errors
+    return round(json.loads(out)["AP"], 6), errors
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ({0: "digits", 1: "0", 2: "1"}, {0: "0", 1: "1"}),
+        ({0: "0", 1: "1"}, {1: "0", 2: "1"}),
+        ({1: "0", 2: "A"}, {0: "0", 1: "A"}),
+        ({1: "0", 2: "1"}, {1: "1", 2: "2"}),  # A model without names.
+    ],
+)
+def test_classes_may_be_named_by_digits(score, theirs, ours):
+    boxes = [{"bbox": [x, 0, 10, 10]} for x in (0, 50)]
+    truth = TRUTH | {
+        "categories": [{"id": id, "name": name} for id, name in theirs.items()],
+        "annotations": [
+            OBJECT | box | {"category_id": id}
+            for box, id in zip(boxes, list(theirs)[-2:], strict=True)
+        ],
+    }
+    results = [
+        FOUND | box | {"category_id": id, "category_name": ours[id]}
+        for box, id in zip(boxes, ours, strict=True)
+    ]
+    assert average_precision(score, truth, results)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("stated", "predicted"),
+    [
+        ("images/1f3a9c2e-2.jpg", "2.jpg"),
+        ("my cat (1).jpg", "1f3a9c2e-my_cat_1.jpg"),
+        ("caf%C3%A9%20a.jpg", "café a.jpg"),
+        ("cafe\u0301.jpg", "caf\u00e9.jpg"),
+    ],
+)
+def test_a_name_that_a_tool_changed_finds_its_image(score, stated, predicted):
+    truth = TRUTH | {"images": [{"id": 1, "file_name": stated}, {"id": 2, "file_name": "b.jpg"}]}
+    found = FOUND | {"image_id": 2, "file_name": predicted}
+    figure, notes = average_precision(score, truth, [found])
+    assert figure == 1 and "by file name" in notes
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"bbox": [15, 15, 40, 50], "attributes": {"rotation": 90.0}, "segmentation": []},
+        {"bbox": [60, 60, -50, -40], "area": -1},
+        {"bbox": [], "segmentation": [[10, 20, 60, 30, 30, 60]]},
+    ],
+)
+def test_the_truth_has_the_boxes_that_convert_reads(score, shape):
+    figure, notes = average_precision(score, TRUTH | {"annotations": [OBJECT | shape]}, [FOUND])
+    assert figure == 1 and "enclosing box of 1 object" in notes
+
+
+def test_image_ids_may_be_the_numbers_of_the_files(score):
+    images = [{"id": 1, "file_name": "val/002.jpg"}, {"id": 2, "filename": "val/003.jpg"}]
+    other = {"bbox": [70, 70, 9, 9]}
+    truth = TRUTH | {"images": images, "annotations": [OBJECT, OBJECT | other | {"image_id": 2}]}
+    for first in (1, 2):
+        results = [FOUND | {"image_id": first}, FOUND | other | {"image_id": first + 1}]
+        figure, notes = average_precision(score, truth, results)
+        assert (figure, "by file name" in notes) == (1, first == 2)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"category_id": None, "category_name": "cat"},
+        {"category_id": "cat"},
+        {"image_id": None, "file_name": "a.jpg"},
+    ],
+)
+def test_a_name_may_stand_in_for_an_id(score, changes):
+    assert average_precision(score, TRUTH, [FOUND | changes])[0] == 1
+
+
+def test_huge_numbers_are_read_or_refused(score):
+    huge = {"category_id": 10**30}
+    truth = TRUTH | {"categories": [CATEGORY | {"id": 10**30}], "annotations": [OBJECT | huge]}
+    _, out, _ = score(truth, [FOUND | huge], "--json", f"--max_detections={10**30}")
+    assert json.loads(out)["AP"] == pytest.approx(1)
+    status, _, errors = score(TRUTH, [FOUND | {"bbox": [10**400, 1, 1, 1]}])
+    assert status == 2 and "four finite numbers" in errors
