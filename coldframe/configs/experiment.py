@@ -75,6 +75,11 @@ class TaskConfig(Config):
         return "validation_data.", "annotation_file"
 
     @property
+    def wants_boxes(self) -> bool:
+        """Whether a source that has both boxes and keypoints is read for its boxes."""
+        return not hasattr(self, "skeleton")
+
+    @property
     def loss_grows_with_batch(self) -> bool:
         """Whether the task multiplies its loss by `global_batch_size`.
 

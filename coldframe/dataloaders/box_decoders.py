@@ -160,6 +160,8 @@ class ClassNames:
     def hint(self, problem: str) -> str:
         if not (unknown := re.match(r'class "(.*)" is not in ', problem, re.S)):
             return ""
+        if not unknown[1].isdecimal() and all(name.isdecimal() for name in self._ids):
+            return " This decoder reads class names: set its label_map, or task.label_map."
         match = nearest(unknown[1], self._ids)
         return f' Nearest: "{match}".' if match else " Add it there, or mend the record."
 
@@ -200,6 +202,6 @@ def with_label_map(config: LabelMapDecoderConfig, classes: ClassTable | None) ->
 
 def chosen_label_map(path: str, classes: ClassTable | None) -> str | Mapping[str, int]:
     """A decoder's own label map, or else the names in the task's class table."""
-    if not path and (classes is None or not classes.has_names):
+    if not path and not classes:
         raise ConfigError("This decoder reads class names: set its label_map, or task.label_map.")
     return path or {entry.name: entry.id for entry in classes or ()}

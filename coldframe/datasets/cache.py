@@ -1,5 +1,6 @@
 """Lets `input_path` name a dataset: it is converted on first use, and again when it changes."""
 
+import dataclasses
 import hashlib
 import inspect
 import json
@@ -13,12 +14,15 @@ from coldframe import files
 from coldframe.console import log
 from coldframe.datasets import output
 from coldframe.datasets.conversion import read_dataset, write_dataset
+from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.folders import converted_folder
-from coldframe.datasets.registry import DEMO_PREFIX, demo_datasets, find_formats
+from coldframe.datasets.registry import DEMO_PREFIX, dataset_formats, demo_datasets, find_formats
 from coldframe.datasets.source import Source, signature
+from coldframe.datasets.splits import no_such_split, scored_whole
 from coldframe.datasets.tfrecord import holds_records
+from coldframe.errors import DataError
 
-__all__ = ["converted", "is_dataset_source", "records_folder"]
+__all__ = ["changed_source", "converted", "is_dataset_source", "records_folder"]
 
 READING = 2
 """Raised whenever a source is read differently, so that older conversions are not used again."""
@@ -39,35 +43,55 @@ def is_dataset_source(input_path: str) -> bool:
     return not holds_records(source.path) and bool(find_formats(source))
 
 
-def records_folder(input_path: str, *, hold_out: bool = True) -> str:
+def records_folder(input_path: str, *, hold_out: bool = True, boxes: bool = False) -> str:
     """As `converted`, and for a converted folder in a bucket too."""
-    return converted_folder(input_path) or str(converted(input_path, hold_out=hold_out))
+    return converted_folder(input_path) or str(
+        converted(input_path, hold_out=hold_out, boxes=boxes)
+    )
 
 
-def converted(input_path: str, *, hold_out: bool = True) -> Path:
+def converted(
+    input_path: str, *, hold_out: bool = True, only: str | None = None, boxes: bool = False
+) -> Path:
     """The folder that holds the data.yaml of this source. Its notes are logged on every call.
 
     Turn `hold_out` off when training and validation name different sources. A source of one
-    split then stays whole, and both sides of its data.yaml name all of it.
+    split then stays whole, and both sides of its data.yaml name all of it. `only` does the same
+    with the split of that name alone. With `boxes`, keypoints are read as a detector needs them.
     """
     if ready := converted_folder(input_path):
         return Path(ready)
+    format, hold_out = None, hold_out and not only
     if input_path.startswith(DEMO_PREFIX):
         name = input_path.removeprefix(DEMO_PREFIX)
         demo_datasets.get(name)
     else:
         input_path = os.path.abspath(os.path.expanduser(input_path))
         name = Path(input_path).stem
+        if boxes and (found := list(find_formats(Source(Path(input_path))))):
+            format = dataset_formats.get(found[0]).boxes_as
     # The name goes into globs and comma-separated lists of paths.
     name = "".join(character if character.isalnum() else "_" for character in name[:40])
-    key = _hash([input_path, hold_out, output.FORMAT_VERSION])
+    key = _hash([input_path, hold_out, output.FORMAT_VERSION, *filter(None, [only, format])])
     home = files.cache_dir() / "datasets" / f"{name}-{key}"
     home.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(home / "lock"):
-        folder = _current(home) or _renew(input_path, home, hold_out)
+        folder = _current(home) or _renew(input_path, home, format, only, hold_out)
     for note in output.read_summary(folder)["notes"]:
         log.warning(note)
     return folder
+
+
+def changed_source(record_file: str) -> str | None:
+    """The source that this file in the cache was made from, if it has changed since."""
+    folder = Path(record_file).parent
+    if folder.parent.parent != files.cache_dir() / "datasets":
+        return None
+    try:
+        source = json.loads((folder.parent / "state.json").read_bytes()).get("source", "")
+    except (OSError, ValueError):
+        return None
+    return source if os.path.exists(source) and _current(folder.parent) != folder else None
 
 
 def _current(home: Path) -> Path | None:
@@ -83,7 +107,9 @@ def _current(home: Path) -> Path | None:
     return None
 
 
-def _renew(input_path: str, home: Path, hold_out: bool) -> Path:
+def _renew(
+    input_path: str, home: Path, format: str | None, only: str | None, hold_out: bool
+) -> Path:
     log.info(f"Converting {input_path} into {home}")
     source = Source(Path(input_path))
     if input_path.startswith(DEMO_PREFIX):
@@ -91,14 +117,33 @@ def _renew(input_path: str, home: Path, hold_out: bool) -> Path:
         source.has(Path(inspect.getfile(generate)))
         format, dataset = input_path, generate()
     else:
-        format, dataset = read_dataset(source)
+        format, dataset = read_dataset(source, format)
+    if only:
+        dataset = _one_split(dataset, only, source)
     new = home / "new"
     shutil.rmtree(new, ignore_errors=True)
     write_dataset(dataset, new, format, source.notes, hold_out=hold_out)
     folder = _keep(new)
     state = {"folder": folder.name, "sizes": _sizes(folder), "read": source.signatures}
-    files.write_atomically(home / "state.json", json.dumps(state | {"reading": READING}))
+    origin = {"reading": READING, "source": input_path}
+    files.write_atomically(home / "state.json", json.dumps(state | origin))
     return folder
+
+
+def _one_split(dataset: Dataset, split: str, source: Source) -> Dataset:
+    """As the source names it. A source of one split is that split, whatever its name."""
+    splits = {item.split for item in dataset.items}
+    if split not in splits and len(splits) > 1:
+        raise no_such_split(str(source.path), split, sorted(filter(None, splits)))
+    items = [item for item in dataset.items if item.split == split or split not in splits]
+    if not any(item.is_labelled for item in items):
+        raise DataError(
+            f"{source.path}: has no labels to score against{f' in {split}' * (split in splits)}. "
+            "For images without labels, use `coldframe predict`."
+        )
+    if split not in splits:
+        source.notes.add(scored_whole(str(source.path)))
+    return dataclasses.replace(dataset, items=items)
 
 
 def _keep(new: Path) -> Path:

@@ -13,7 +13,7 @@ def converted_folder(input_path: str) -> str | None:
     """The folder, if `input_path` names a converted one or its data.yaml."""
     if not files.is_remote(input_path):
         path = os.path.abspath(os.path.expanduser(input_path))
-    elif re.search(r"[*?]|\.(tf)?records?[^/]*$", input_path):
+    elif re.search(r"[*?]|\.(tf)?record(\.\w+|-\d+-of-\d+)?$", input_path):
         return None  # Plainly records, which spares a request.
     else:
         path = input_path.rstrip("/")

@@ -69,6 +69,8 @@ def write_descriptions(
     splits = {"train_data": "train", "validation_data": "val" if "val" in examples else "train"}
     if examples.get("test"):
         splits["test_data"] = "test"
+    else:  # Given to a run that had other data, it must not leave that data's test split.
+        task["test_data"] = {"input_path": "", "num_examples": None}
     for key, split in splits.items():
         shards = f"${{config_dir}}/{split}-*.tfrecord"
         task[key] = {"input_path": shards, "num_examples": examples[split], **task.get(key, {})}

@@ -17,6 +17,7 @@ class DatasetFormat:
     find: Callable[[Source], list[Path]]
     read: Callable[[Source, list[Path]], Dataset]
     priority: Priority
+    boxes_as: str | None = None
 
     def rank(self, source: Source) -> int:
         return self.priority(source) if callable(self.priority) else self.priority
@@ -36,15 +37,16 @@ def register_dataset_format(
     read: Callable[[Source, list[Path]], Dataset],
     *,
     priority: Priority = 0,
+    boxes_as: str | None = None,
 ) -> None:
     """Adds `coldframe convert --format=name`.
 
     `find(source)` is quick, and gives the source's files that are in this format, if any.
     `read(source, those_files)` reads them. Where several formats find files, the highest
     `priority` wins; the built-in box formats lie between -80 and 0. It may be a function of the
-    source.
+    source. `boxes_as` names the format that reads the same files for a detector.
     """
-    dataset_formats.add(name, DatasetFormat(find, read, priority))
+    dataset_formats.add(name, DatasetFormat(find, read, priority, boxes_as))
 
 
 def register_demo_dataset(name: str, generate: Callable[[], Dataset]) -> None:

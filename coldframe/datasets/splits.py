@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from coldframe.datasets.dataset import Item
 from coldframe.datasets.notes import Notes
+from coldframe.errors import DataError
 
 SPLITS = ("train", "val", "test")
 SPLIT_KEYS = ("split", "subset", "set")
@@ -73,6 +74,17 @@ def split_among(attributes: Mapping[str, object]) -> str | None:
     """The split that one of an image's attributes states."""
     stated = (split_stated(v) for k, v in attributes.items() if k.strip().lower() in SPLIT_KEYS)
     return next(filter(None, stated), None)
+
+
+def no_such_split(source: str, split: str, splits: Sequence[str]) -> DataError:
+    return DataError(
+        f"{source}: has no {split} split, but {' and '.join(splits)}. Choose with --split, or "
+        "give --data the folder or annotation file of one split."
+    )
+
+
+def scored_whole(source: str) -> str:
+    return f"{source} is not split, so all of it is scored, even what the run trained on."
 
 
 def arrange(

@@ -30,6 +30,7 @@ class Best:
             self._asked = "auto"
         self.direction: str | None = None
         """Known after the first evaluation, which tells losses from other figures."""
+        self._is_loss = False
         stored = checkpoints.best()
         self._yardstick = yardstick_of(learner.config, stored and stored.state.get("yardstick"))
         self._state: dict[str, Any] = stored.state if stored else {}
@@ -74,7 +75,7 @@ class Best:
             "metric": self.metric,
             "value": value,
             "direction": self.direction,
-            "asked": self._asked,
+            "is_loss": self._is_loss,
             "yardstick": self._yardstick,
             "outputs": self._learner.output_names,
         }
@@ -85,8 +86,8 @@ class Best:
         self._displaced = None
 
     def _direction(self, evaluation: Evaluation) -> str:
-        is_loss = self.metric in evaluation.loss_names
-        known = "lower" if is_loss else self._learner.task.direction_of(self.metric)
+        self._is_loss = self.metric in evaluation.loss_names
+        known, chosen = self._known_and_chosen(self._is_loss)
         key = "trainer.best_checkpoint_metric_comp"
         if self._asked == "auto" and known is None:
             self._note(
@@ -98,7 +99,11 @@ class Best:
                 f"{self.metric} is better when {known}, but {key} is {self._asked}, so the worst "
                 "checkpoint is kept as the best. Set it to auto unless that is meant."
             )
-        return (known or "higher") if self._asked == "auto" else self._asked
+        return chosen
+
+    def _known_and_chosen(self, is_loss: bool) -> tuple[str | None, str]:
+        known = "lower" if is_loss else self._learner.task.direction_of(self.metric)
+        return known, (known or "higher") if self._asked == "auto" else self._asked
 
     def _changes(self, stored: Checkpoint, validator: Validator, history: MetricsFile) -> list[str]:
         """Why the stored score is not the one to beat, if it is not."""
@@ -107,10 +112,9 @@ class Best:
             return ["trainer.best_checkpoint_eval_metric"]
         if "yardstick" not in state:
             return self._upgrade(stored, validator, history)
-        # `auto` stands for the same direction as before, unless another was asked for then.
-        is_same_way = self._asked in (state["asked"], state["direction"])
+        is_same_way = self._known_and_chosen(state["is_loss"])[1] == state["direction"]
         turned = [] if is_same_way else ["trainer.best_checkpoint_metric_comp"]
-        return turned + what_changed(state["yardstick"], self._yardstick)
+        return turned + what_changed(state["yardstick"], self._yardstick, losses=state["is_loss"])
 
     def _upgrade(self, stored: Checkpoint, validator: Validator, history: MetricsFile) -> list[str]:
         """Format version 1 kept neither yardstick nor direction, so its best is scored again."""

@@ -31,12 +31,14 @@ def rearranged(
         return result
     weights = named_weights(model)
     wider = named_weights(task.build_wider_model())
-    by_output = [n for n in wanted if n in stored and wider[n].shape != weights[n].shape]
-    if not by_output:
-        return result
+    shared = [name for name in wanted if name in stored and name in wider]
+    by_output = [name for name in shared if wider[name].shape != weights[name].shape]
+    # A model with a layer for each output grows by whole weights, which names cannot place.
+    is_by_layer = len(wider) > len(weights) and len(wanted) == len(weights)
     sources = _sources(names, stored_names or ())
-    if not stored_names or (not sources and (_are_ids(names) or _are_ids(stored_names))):
-        if any(stored[name].shape == tuple(weights[name].shape) for name in by_output):
+    is_nameless = not sources and (_are_ids(names) or _are_ids(stored_names or ()))
+    if is_by_layer or is_nameless or not stored_names:
+        if is_by_layer or any(stored[n].shape == tuple(weights[n].shape) for n in by_output):
             log.warning(
                 "The initial weights cannot be matched by name, so their outputs are taken in "
                 f"order. Check that they stood for: {listed([n for n in names if n])}."

@@ -83,14 +83,21 @@ def same_data(directory: RunDirectory, paths: Sequence[str]) -> tuple[Fingerprin
     if not isinstance(stored := info.get("data"), str):
         data = fingerprint(paths, stored)
         return data, stored is None or stored["content"] == data["content"]
-    is_same = stored == names_and_sizes(paths)
+    data, is_same = fingerprint(paths), stored == names_and_sizes(paths)
+    # The cache never changes a folder, so what the run read there may still be compared.
+    read = str(directory.settings()["task"]["train_data"]["input_path"])
+    if (
+        read.startswith(str(files.cache_dir()))
+        and fingerprint(files.glob(read))["content"] == data["content"]
+    ):
+        return data, is_same
     launched = datetime.datetime.fromisoformat(info["launches"][-1]["time"]).timestamp()
     if is_same and any(files.signature(path)[1] / 1e9 > launched + 1 for path in paths):
         log.warning(
             "The training files were written or copied after this run's last launch, which kept "
             "only their names and sizes. If labels were mended since, use a new --model_dir."
         )
-    return fingerprint(paths), is_same
+    return data, is_same
 
 
 def describe(changes: Changes, keys: Iterable[str]) -> str:

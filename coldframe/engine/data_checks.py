@@ -15,6 +15,7 @@ from coldframe.dataloaders.checks import check_sample
 from coldframe.dataloaders.reader import Reader
 from coldframe.dataloaders.service import check_reachable
 from coldframe.dataloaders.source import Part, match_files
+from coldframe.datasets.cache import changed_source, is_dataset_source
 from coldframe.engine.fingerprints import copies
 from coldframe.errors import ConfigError, DataError, UserError
 from coldframe.tasks.base import Task
@@ -35,6 +36,11 @@ def checked_reader(task: Task[Any], name: str) -> Reader:
     except UserError as error:
         raise type(error)(f"task.{name}: {error}") from error
     check_sample(reader)
+    if source := changed_source(reader.source.parts[0].path):
+        log.warning(
+            f"task.{name} names records that were converted from {source} before it changed. To "
+            "use it as it is now, give it as input_path again, or to `evaluate` as --data."
+        )
     if data.is_training and data.tf_data_service_address:
         check_reachable(data.tf_data_service_address)
     if not data.is_training:
@@ -83,7 +89,8 @@ def _present(input_path: Any, train: Sequence[Part]) -> list[Part]:
     # A recipe may name a bucket that this machine cannot reach.
     if input_path and files.is_remote(str(input_path)) <= files.is_remote(train[0].path):
         with contextlib.suppress(DataError, OSError):
-            return [Part(path) for path in match_files(input_path)]
+            if not (isinstance(input_path, str) and is_dataset_source(input_path)):
+                return [Part(path) for path in match_files(input_path)]
     return []
 
 

@@ -6,13 +6,14 @@ from typing import Any
 from coldframe import files
 from coldframe.configs import nodes
 from coldframe.configs.data import DataConfig
-from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig
+from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, TaskConfig
 from coldframe.configs.merge import Merger
 from coldframe.console import log, show_log
 from coldframe.dataloaders.source import match_files
 from coldframe.datasets import output
-from coldframe.datasets.cache import is_dataset_source, records_folder
+from coldframe.datasets.cache import converted, is_dataset_source
 from coldframe.datasets.folders import converted_folder, shards, summary_in
+from coldframe.datasets.splits import no_such_split, scored_whole
 from coldframe.engine.checkpoints import Checkpoints
 from coldframe.engine.data_checks import checked_reader
 from coldframe.engine.learner import Learner
@@ -22,6 +23,7 @@ from coldframe.engine.strategy import build_cluster
 from coldframe.engine.validation import Evaluation, Validator
 from coldframe.engine.yardstick import scoring_files
 from coldframe.errors import ConfigError, DataError
+from coldframe.records.label_map import read_label_map
 from coldframe.tasks.base import get_task
 
 SPLITS = {"val": "validation", "test": "test"}
@@ -77,42 +79,52 @@ def _point_at(config: ExperimentConfig, split: str, source: str | None) -> None:
         return
     _set(config, dict.fromkeys(scoring_files(config)))
     data.num_examples = None
-    if source and is_dataset_source(source):
-        _take_dataset(config, source, split)
-    elif source:
-        data.input_path, data.tfds_name = source, ""
-    elif task.test_data.input_path:
-        data.input_path, data.tfds_name = task.test_data.input_path, ""
-        data.num_examples = task.test_data.num_examples
-    elif data.tfds_name:
+    if not source and task.test_data.input_path:
+        named, data.num_examples = task.test_data.input_path, task.test_data.num_examples
+    elif not source and data.tfds_name:
         data.tfds_split = "test"
+        return
     else:
-        data.input_path = _test_shards_beside(data)
+        named = source or _test_shards_beside(data)
+    data.input_path, data.tfds_name = named, ""
+    if isinstance(named, str) and is_dataset_source(named):
+        _take_dataset(task, named, split)
 
 
-def _take_dataset(config: ExperimentConfig, source: str, split: str) -> None:
-    folder = records_folder(source, hold_out=False)
-    splits = list(summary_in(folder)["splits"])
-    if splits == ["train"]:
-        log.info(f"{source} has no splits, so all of it is scored, even what the run trained on.")
+def _take_dataset(task: TaskConfig, source: str, split: str) -> None:
+    if not (folder := converted_folder(source)):
+        folder, split = str(converted(source, only=split, boxes=task.wants_boxes)), "train"
+    elif (splits := list(summary_in(folder)["splits"])) == ["train"]:
+        log.info(scored_whole(source))
         split = "train"
     elif split not in splits:
-        raise DataError(
-            f"{source}: has no {split} split, but {' and '.join(splits)}. Choose with --split, or "
-            "give --data the folder or annotation file of one split."
-        )
-    else:
-        log.info(f"Scoring the {split} split of {source}.")
+        raise no_such_split(source, split, splits)
+    data = task.validation_data
+    if data.decoder.type == "sequence_decoder":  # Unless the dataset says so, it holds no clips.
+        data.decoder.type = "simple_decoder"
     described: Any = nodes.from_file(os.path.join(folder, output.CONFIG)).value
-    data = config.task.validation_data
-    merger = Merger(data)
-    merger.apply(described["task"].value["validation_data"])
-    merger.finish()
+    if settings := described["task"].value.get("validation_data"):
+        merger = Merger(data)
+        merger.apply(settings)
+        merger.finish()
     data.input_path, data.num_examples = shards(folder, split), None
-    # Each dataset numbers its classes in its own way.
-    is_named = any(entry.name != str(entry.id) for entry in config.task.classes or ())
-    if is_named and data.decoder.type == "simple_decoder":
+    if data.decoder.type == "simple_decoder" and _is_numbered_apart(task, folder):
         data.decoder.type = "label_map_decoder"
+
+
+def _is_numbered_apart(task: TaskConfig, folder: str) -> bool:
+    """Whether the dataset's classes must be joined with the run's by name, and not by id."""
+    own = {entry.id: entry.name for entry in task.classes or ()}
+    label_map = os.path.join(folder, output.LABEL_MAP)
+    theirs = read_label_map(label_map, use_display_name=True) if files.exists(label_map) else {}
+    if theirs.items() <= own.items():
+        return False
+    if all(name == str(id) for id, name in own.items()) and not {*own.values()} & {
+        *theirs.values()
+    }:
+        log.warning(f"The run's classes have no names, so those in {label_map} are taken by id.")
+        return False
+    return True
 
 
 def _test_shards_beside(data: DataConfig) -> str:

@@ -2,14 +2,16 @@
 
 import contextlib
 import errno
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
 
 from coldframe import files
 from coldframe.configs.compare import advice
+from coldframe.configs.effects import effect_of
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loader import checked
 from coldframe.console import log, show_log
@@ -28,12 +30,12 @@ from coldframe.engine.metrics_file import Line
 from coldframe.engine.modes import check_mode
 from coldframe.engine.reporting import Reporter
 from coldframe.engine.run_directory import RunDirectory
-from coldframe.engine.scorer import Scorer
+from coldframe.engine.scorer import Scorer, follow
 from coldframe.engine.strategy import Cluster, build_cluster
 from coldframe.engine.trainer import Trainer
 from coldframe.engine.validation import Validator
-from coldframe.engine.yardstick import departures
-from coldframe.errors import UserError
+from coldframe.engine.yardstick import changes_since_best, departures
+from coldframe.errors import DataError, UserError
 from coldframe.tasks.base import Task, get_task
 
 INPUT_PICTURES = 8
@@ -105,14 +107,24 @@ def _train(
     is_over = learner.step >= (config.trainer.train_steps or 0)
     is_over |= bool(on_the_way and on_the_way.out_of_patience)
     changed = continuation.settle(learner.step, is_over=is_over) if continuation else []
+    # Settings that alter weights are the run's only once a checkpoint has been trained with them.
+    waits = any(effect_of(key, config.task) == "weights" for key in changed)
+    pending: list[Callable[[], None]] = []
     if cluster.is_chief:
-        directory.record_launch(config, data or fingerprint(paths), learner.step, changed)
+        if continuation and not scorer and config.task.validation_data.is_set:
+            with contextlib.suppress(DataError):
+                changed = [*dict.fromkeys(changed + (changes_since_best(directory, config) or []))]
+        launch = config, data or fingerprint(paths), learner.step, changed
+        if waits:
+            pending.append(functools.partial(directory.record_launch, *launch))
+        else:
+            directory.record_launch(*launch)
         reporter.metrics.forget_after(learner.step)
         _announce(learner, model_dir, is_over)
         if learner.step == 0:
             _show_inputs(learner, reporter, reader)
     if not is_over:
-        Trainer(learner, model_dir, reporter, on_the_way, state).train()
+        Trainer(learner, model_dir, reporter, on_the_way, state, pending).train()
     return scorer.finish() if scorer else (reporter.metrics.read("train") or [{}])[-1]
 
 
@@ -128,16 +140,24 @@ def _score(
     if checkpoints.steps():
         Continuation(directory, config).check_model()
     learner = Learner(config, task, cluster)
-    if mode == "continuous_eval":
-        return Scorer(learner, checkpoints, reporter).follow()
-    _restore(learner, checkpoints)
-    others = departures(directory, config)
-    evaluation = Validator(learner).run()
+    # The first to follow a run that has no score yet says how it is scored.
+    others = departures(directory, config) if mode == "eval" or checkpoints.best() else []
     if others:
         log.warning(
             f"This is not the run's validation score, after a change of {', '.join(others)}. The "
             "report and `compare` leave it out. `coldframe evaluate` scores other data."
         )
+    if mode == "continuous_eval":
+        if not others:
+            scorer = Scorer(learner, checkpoints, reporter)
+            for _ in follow(learner, checkpoints):
+                scorer.score()
+            return scorer.finish()
+        validator = Validator(learner)
+        return [reporter.aside(step, validator.run()) for step in follow(learner, checkpoints)][-1]
+    _restore(learner, checkpoints)
+    evaluation = Validator(learner).run()
+    if others:
         return reporter.aside(learner.step, evaluation)
     if config.experiment and files.exists(directory.params_path):
         reporter.config = directory.config()  # The report lists what the weights were trained with.

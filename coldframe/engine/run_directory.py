@@ -5,6 +5,7 @@ import importlib.metadata
 import json
 import os
 import platform
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from coldframe import files, plugins, registry
 from coldframe.configs import nodes
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loader import from_layers, to_yaml
+from coldframe.console import log
 from coldframe.engine.checkpoints import Checkpoints
 from coldframe.engine.fingerprints import Fingerprint
 from coldframe.errors import ConfigError, UserError
@@ -78,7 +80,8 @@ class RunDirectory:
                 f"--model_dir. To start from these weights, also set task.init_checkpoint={best}."
             )
         for name in () if self.info() else WRITTEN:
-            if files.exists(os.path.join(self.path, name)):
+            path = os.path.join(self.path, name)
+            if files.exists(path) and not (path == self.params_path and self._holds_settings()):
                 raise self._foreign(name)
 
     def record_launch(
@@ -102,8 +105,22 @@ class RunDirectory:
         """Version 1 stored `higher` by default, whichever way the metric is better."""
         if self.info().get("format_version") != 1:
             return []
-        is_default = self.settings().get("trainer", {}).get(DIRECTION) == "higher"
-        return nodes.from_overrides({f"trainer.{DIRECTION}": "auto"}) if is_default else []
+        trainer = self.settings().get("trainer", {})
+        if trainer.get(DIRECTION) != "higher":
+            return []
+        if re.search("loss|error", metric := trainer.get("best_checkpoint_eval_metric") or ""):
+            log.warning(
+                f"{self.path}: kept the checkpoint with the highest {metric} as its best. The "
+                "training command puts that right, even if no step is left to take."
+            )
+        return nodes.from_overrides({f"trainer.{DIRECTION}": "auto"})
+
+    def _holds_settings(self) -> bool:
+        """Whether params.yaml was put here to start the run from."""
+        try:
+            return self.settings().get("experiment") in registry.experiments.names()
+        except UserError:
+            return False
 
     def _foreign(self, name: str) -> UserError:
         return UserError(

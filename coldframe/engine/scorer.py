@@ -1,7 +1,7 @@
 """Evaluates a learner, records the result, and keeps the best checkpoint."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from coldframe.console import log
 from coldframe.engine.best import Best
@@ -57,25 +57,23 @@ class Scorer:
         self._reporter.show(*self._last)
         return self.line
 
-    def follow(self) -> Line:
-        """Scores each newest checkpoint, until the last step or until none comes in time."""
-        trainer, cluster = self._learner.config.trainer, self._learner.cluster
-        deadline = time.monotonic() + trainer.continuous_eval_timeout
-        seen = 0
-        while seen < (trainer.train_steps or 0):
-            own = max(self._checkpoints.steps(), default=0)
-            newest, is_late = cluster.exchange([own, time.monotonic() > deadline])[0]
-            if newest > seen:
-                checkpoint = self._checkpoints.require()
-                self._learner.restore(checkpoint.arrays, checkpoint.path)
-                seen = max(int(newest), self._learner.step)
-                self.score()
-                deadline = time.monotonic() + trainer.continuous_eval_timeout
-            elif is_late:
-                log.info(f"No new checkpoint came in {trainer.continuous_eval_timeout:g} s.")
-                break
-            else:
-                time.sleep(SECONDS_BETWEEN_POLLS)
-        if not seen:
-            self._checkpoints.require()
-        return self.finish() if seen else {}
+
+def follow(learner: Learner, checkpoints: Checkpoints) -> Iterator[int]:
+    """Restores each newest checkpoint, until the last step or until none comes in time."""
+    trainer, cluster = learner.config.trainer, learner.cluster
+    deadline = time.monotonic() + trainer.continuous_eval_timeout
+    seen = 0
+    while seen < (trainer.train_steps or 0):
+        own = max(checkpoints.steps(), default=0)
+        newest, is_late = cluster.exchange([own, time.monotonic() > deadline])[0]
+        if newest > seen or (is_late and not seen):
+            checkpoint = checkpoints.require()
+            learner.restore(checkpoint.arrays, checkpoint.path)
+            seen = max(int(newest), learner.step)
+            yield learner.step
+            deadline = time.monotonic() + trainer.continuous_eval_timeout
+        elif is_late:
+            log.info(f"No new checkpoint came in {trainer.continuous_eval_timeout:g} s.")
+            break
+        else:
+            time.sleep(SECONDS_BETWEEN_POLLS)

@@ -71,13 +71,16 @@ def _compare_data(run: RunDirectory, config: ExperimentConfig) -> tuple[bool, bo
     """Whether the training data, and the validation data, are those of the run."""
     import_tensorflow_quietly()
     from coldframe.dataloaders.reader import parts_of
-    from coldframe.engine.yardstick import departures
+    from coldframe.engine.yardstick import changes_since_best, departures
     from coldframe.tasks.base import get_task
 
     config = copy.copy(config)
     config.task = get_task(config.task).config  # It names records where a dataset was named.
     paths = [part.path for part in parts_of(config.task.train_data)]
-    return same_data(run, paths)[1], not departures(run, config)
+    if (changes := changes_since_best(run, config)) is None:
+        # Version 1 may have kept the worst checkpoint by a named metric. A launch puts that right.
+        changes = departures(run, config) or config.trainer.best_checkpoint_eval_metric.split()
+    return same_data(run, paths)[1], not changes
 
 
 def _refusal(model_dir: str, lines: str) -> ConfigError:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,9 @@ class Trainer:
         reporter: Reporter,
         scorer: Scorer | None,
         state: Mapping[str, Any],
+        before_first_save: list[Callable[[], None]],
     ) -> None:
+        self._before_save = before_first_save
         self._learner, self._reporter, self._scorer = learner, reporter, scorer
         self._config, self._cluster = learner.config.trainer, learner.cluster
         self._model_dir, self._checkpoints = model_dir, Checkpoints(model_dir)
@@ -124,6 +126,8 @@ class Trainer:
         arrays = self._learner.arrays()
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise self._diverged("a weight is not finite")
+        while self._before_save:
+            self._before_save.pop()()
         if self._cluster.is_chief:
             path = self._checkpoints.save(arrays, state, self._config.max_to_keep)
             log.info(f"Saved {path}")

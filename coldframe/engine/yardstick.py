@@ -16,42 +16,59 @@ from coldframe.engine.metrics_file import MetricsFile
 from coldframe.engine.run_directory import RunDirectory
 from coldframe.errors import DataError
 
+NOT_OBJECTIVE = ("task.train_data.", "task.init_checkpoint", "task.freeze_", "task.classes")
+EMA = "trainer.optimizer_config.ema"
+
 
 class Yardstick(TypedDict):
     data: Fingerprint
     settings: dict[str, Any]
     """Those that change scores. One that names a file holds a digest of its content."""
+    objective: dict[str, Any]
+    """Those that may change the loss that a checkpoint gets."""
 
 
 def yardstick_of(config: ExperimentConfig, known: Yardstick | None = None) -> Yardstick:
-    settings = {
-        key: value
-        for key, value in flatten(config.as_dict()).items()
-        if effect_of(key, config.task) == "scores"
-    }
+    settings, objective = {}, {EMA: config.trainer.optimizer_config.ema is not None}
+    for key, value in flatten(config.as_dict()).items():
+        effect = effect_of(key, config.task)
+        if effect == "scores":
+            settings[key] = value
+        elif effect == "weights" and key.startswith("task.") and not key.startswith(NOT_OBJECTIVE):
+            objective[key] = value
     for key in scoring_files(config):
         if files.exists(settings[key]):
             settings[key] = files.sha256(settings[key])
-    paths = (part.path for part in parts_of(config.task.validation_data))
-    return Yardstick(data=fingerprint(paths, known["data"] if known else None), settings=settings)
+    data = config.task.validation_data
+    if config.trainer.validation_steps > 0:  # Then it decides how many examples are scored.
+        settings["task.validation_data.global_batch_size"] = data.global_batch_size
+    paths = (part.path for part in parts_of(data))
+    content = fingerprint(paths, known["data"] if known else None)
+    return Yardstick(data=content, settings=settings, objective=objective)
+
+
+def changes_since_best(run: RunDirectory, config: ExperimentConfig) -> list[str] | None:
+    """How `config` scores otherwise than the best checkpoint was scored. None if unknown."""
+    best = Checkpoints(run.path).best()
+    if not (own := best and best.state.get("yardstick")):
+        return None
+    return what_changed(own, yardstick_of(config, own), losses=True)
 
 
 def departures(run: RunDirectory, config: ExperimentConfig) -> list[str]:
-    """How `config` scores otherwise than the run does. Nothing, if the run was never scored."""
-    if (best := Checkpoints(run.path).best()) and (own := best.state.get("yardstick")):
-        return what_changed(own, yardstick_of(config, own))
-    if not (config.experiment and files.exists(run.params_path)):
-        return []
+    """How `config` scores otherwise than both the run's best checkpoint and its settings."""
+    since_best = changes_since_best(run, config)
+    if since_best == [] or not (config.experiment and files.exists(run.params_path)):
+        return since_best or []
     stored = run.config()
     try:
-        return what_changed(yardstick_of(stored), yardstick_of(config))
+        return what_changed(yardstick_of(stored), yardstick_of(config), losses=True)
     except DataError:
         # Its validation files are gone, or were never there. Their names are all that is left.
         paths = (str(c.task.validation_data.input_path) for c in (stored, config))
         is_renamed = len(set(map(os.path.basename, paths))) > 1
-        return ["the validation data"] * (
-            is_renamed and bool(MetricsFile(run.path).read("validation"))
-        )
+        was_scored = bool(MetricsFile(run.path).read("validation"))
+        return since_best or ["the validation data"] * (is_renamed and was_scored)
 
 
 def scoring_files(config: ExperimentConfig) -> Iterator[str]:
@@ -63,8 +80,8 @@ def scoring_files(config: ExperimentConfig) -> Iterator[str]:
                 yield prefix + name
 
 
-def what_changed(old: Yardstick, new: Yardstick) -> list[str]:
+def what_changed(old: Yardstick, new: Yardstick, *, losses: bool) -> list[str]:
     """Settings that only one of them knows came with another version, and do not count."""
-    before, after = old["settings"], new["settings"]
+    before, after = (y["settings"] | (y["objective"] if losses else {}) for y in (old, new))
     keys = [key for key in before if after.get(key, before[key]) != before[key]]
     return ["the validation data"] * (old["data"]["content"] != new["data"]["content"]) + keys

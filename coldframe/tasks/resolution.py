@@ -38,6 +38,7 @@ class DatasetSources:
         self._lent = train.input_path if _is_source(train) and not validation.is_set else ""
         validation.input_path = self._lent or validation.input_path
         self._read: dict[str, dict[str, nodes.Node]] = {}
+        self._boxes = config.wants_boxes
         self._is_shared = validation.input_path == train.input_path
         for data in (train, validation):
             _check_mix(data)
@@ -57,7 +58,8 @@ class DatasetSources:
     def _settings(self, data: DataConfig) -> dict[str, nodes.Node]:
         source = str(data.input_path)
         if source not in self._read:
-            path = os.path.join(records_folder(source, hold_out=self._is_shared), "data.yaml")
+            folder = records_folder(source, hold_out=self._is_shared, boxes=self._boxes)
+            path = os.path.join(folder, "data.yaml")
             self._read[source] = _entries(_entries(nodes.from_file(path))["task"])
         return self._read[source]
 
@@ -72,7 +74,13 @@ class DatasetSources:
         _apply(config, facts)
 
     def _point_at_records(self, data: DataConfig) -> None:
-        _apply(data, _entries(self._settings(data)[SPLITS[data.is_training]]))
+        settings, split = self._settings(data), SPLITS[data.is_training]
+        if split not in settings:
+            raise DataError(
+                f"{data.input_path}: its data.yaml names no {split}. Add it there, or name record "
+                f"files in task.{split}.input_path."
+            )
+        _apply(data, _entries(settings[split]))
         if not self._is_shared and not data.is_training and data.decoder.type == "simple_decoder":
             # Two sources number their classes apart, so they are joined by name.
             data.decoder.type = "label_map_decoder"

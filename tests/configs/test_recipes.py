@@ -21,6 +21,7 @@ def test_the_coco_recipe_has_model_gardens_values_wherever_keys_are_shared(share
         "runtime.mixed_precision_dtype",
         "task.annotation_file",
         "task.init_checkpoint",
+        "trainer.best_checkpoint_metric_comp",
         "trainer.validation_steps",
     }
 

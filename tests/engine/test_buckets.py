@@ -44,10 +44,12 @@ def test_data_configs_and_runs_may_be_in_a_bucket(tmp_path):
         coldframe.run(config, "ram://bucket/run")
 
 
-@pytest.mark.parametrize("form", ["{disk}", "ram://copy", "ram://copy/", "file://{disk}/data.yaml"])
+@pytest.mark.parametrize(
+    "form", ["{disk}", "ram://my.records", "ram://my.records/", "file://{disk}/data.yaml"]
+)
 def test_a_converted_folder_keeps_its_splits_wherever_it_is(records, form):
     for path in records.iterdir():
-        files.write_atomically(f"ram://copy/{path.name}", path.read_bytes())
+        files.write_atomically(f"ram://my.records/{path.name}", path.read_bytes())
     task = task_of({"task.train_data.input_path": form.format(disk=records)})
     config = task.resolve()
     counts = [task.build_reader(d).count() for d in (config.train_data, config.validation_data)]

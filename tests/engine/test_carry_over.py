@@ -133,3 +133,18 @@ def test_a_plugin_keeps_one_row_a_class_from_a_lone_checkpoint_and_no_layout_is_
         assert np.array_equal(new, old[:, ::-1])
     else:
         assert not np.isin(new, old).any() and "start anew: dense/kernel" in logged[-1]
+
+
+def test_a_layer_for_each_class_cannot_be_matched_and_says_so(
+    configure, tmp_path, monkeypatch, logged
+):
+    def build_model(self):
+        pixels = keras.Input([1, 1, 4])
+        heads = [keras.layers.Dense(1, name=f"c{n}")(pixels) for n in range(self.classes.size)]
+        return keras.Model(pixels, keras.layers.Add()(heads))
+
+    monkeypatch.setattr(tiny.LineTask, "build_model", build_model)
+    coldframe.run(configure(classes("ab")), tmp_path / "run", mode="train")
+    task = coldframe.get_task(configure(classes("ba"), f"task.init_checkpoint={tmp_path}/run").task)
+    initialise(task.build_model(), task)
+    assert any("taken in order. Check that they stood for: b, a" in text for text in logged)

@@ -38,6 +38,44 @@ def test_the_test_split_is_scored_however_it_is_named_and_the_run_is_left_alone(
 
 
 @pytest.mark.parametrize(
+    ("splits", "split", "count"),
+    [
+        ({"val": 1, "test": 2}, "val", 1),
+        ({"val": 1, "test": 2}, "test", 2),
+        ({"train": 1, "test": 3}, "test", 3),
+    ],
+)
+def test_a_split_is_the_one_that_the_source_calls_so(root, tmp_path, splits, split, count):
+    labelled_folder(tmp_path, {name: ["cat"] * size for name, size in splits.items()})
+    assert coldframe.evaluate(root / "run", split=split, data=tmp_path)["examples"] == count
+
+
+def test_test_data_may_name_a_whole_dataset(root, tmp_path):
+    run = shutil.copytree(root / "run", tmp_path / "run")
+    params = (run / "params.yaml").read_text().replace("/test-*.tfrecord", "")
+    (run / "params.yaml").write_text(params)
+    assert coldframe.evaluate(run, split="test")["examples"] == 3
+
+
+def test_numbers_are_joined_as_names_and_changed_labels_are_noted(tmp_path, logged):
+    labelled_folder(tmp_path / "digits", {"train": ["1", "2"] * 2, "val": ["2"] * 2})
+    data = f"task.train_data.input_path={tmp_path}/digits,trainer.train_steps=1"
+    own = coldframe.run(coldframe.get_experiment("tiny_retinanet", (), data), tmp_path / "run")
+    alone = coldframe.evaluate(tmp_path / "run", data=tmp_path / "digits/val")
+    assert alone == pytest.approx(own)
+    next((tmp_path / "digits/val").glob("*.xml")).unlink()
+    coldframe.evaluate(tmp_path / "run")
+    assert any(f"converted from {tmp_path}/digits before it changed" in text for text in logged)
+
+
+def test_data_without_a_test_split_does_not_inherit_one(root, tmp_path):
+    source = labelled_folder(tmp_path / "in", {"train": ["cat"], "val": ["dog"]})
+    coldframe.convert(source, tmp_path / "out")
+    layers = [root / "records/data.yaml", tmp_path / "out/data.yaml"]
+    assert not coldframe.get_experiment("tiny_retinanet", layers).task.test_data.input_path
+
+
+@pytest.mark.parametrize(
     ("flags", "expected"),
     [
         (["--data={other}"], 'class "bird" is not in'),

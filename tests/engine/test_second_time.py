@@ -156,6 +156,53 @@ def test_eval_on_other_data_is_not_recorded_as_validation(train, configure, tmp_
     assert "0.777" not in (run / "report.html").read_text()
 
 
+def test_following_a_run_on_other_data_leaves_its_best_alone(train, configure, tmp_path):
+    run = tmp_path / "run"
+    train("run", mode=BOTH)
+    first, own = best(run), metrics(run, "validation")
+    line = coldframe.run(configure(other_validation(tmp_path)), run, mode="continuous_eval")
+    assert (line["split"], line["examples"]) == ("eval", 9)
+    assert best(run) == first and metrics(run, "validation") == own
+
+
+def test_a_loss_of_another_objective_or_of_fewer_examples_is_not_compared(train, tmp_path, logged):
+    few = "trainer.validation_steps=1"
+    train("run", few, mode=BOTH)
+    longer = f"{few},trainer.train_steps=8,task.weigh_by_output=true"
+    train("run", longer, mode=BOTH)
+    assert any("anew, after a change of task.weigh_by_output." in text for text in logged)
+    train("run", longer, "task.validation_data.global_batch_size=3", mode=BOTH)
+    assert any("change of task.validation_data.global_batch_size." in text for text in logged)
+
+
+def test_naming_the_direction_that_a_metric_has_anyway_changes_nothing(train, logged):
+    for way in ("lower", "auto", "lower"):
+        wish = f"{{best_checkpoint_eval_metric: loss, best_checkpoint_metric_comp: {way}}}"
+        train("run", f"trainer={wish}", mode=BOTH)
+    assert not any("start anew" in text for text in logged)
+
+
+def test_a_launch_that_fails_before_a_checkpoint_leaves_the_settings(train, tmp_path):
+    train("run", "trainer.train_steps=2")
+    before = (tmp_path / "run/params.yaml").read_text()
+    with pytest.raises(UserError, match="training has stopped"):
+        train("run", f"{RATE}=1e9")
+    assert (tmp_path / "run/params.yaml").read_text() == before
+
+
+def test_compare_says_that_the_best_score_is_of_earlier_validation_data(train, tmp_path, logged):
+    train("run", mode=BOTH)
+    train("run", other_validation(tmp_path), "trainer.train_steps=8")
+    read_run(str(tmp_path / "run"))
+    assert "had other values of the validation data up to step 6" in logged[-1]
+
+
+def test_a_run_starts_from_settings_put_into_its_folder(tmp_path):
+    (tmp_path / "params.yaml").write_text("experiment: line\ntrainer: {train_steps: 2}")
+    flags = [f"--model_dir={tmp_path}", f"--params_override={line_data(tmp_path)}"]
+    assert main(["train", *flags]) == 0 and best(tmp_path)["step"] == 2
+
+
 @pytest.mark.parametrize("name", ["params.yaml", "report.html", "metrics.jsonl", "run.json"])
 def test_a_folder_with_files_of_another_program_is_refused(train, tmp_path, name):
     (tmp_path / "run").mkdir()

@@ -25,6 +25,7 @@ PLUGIN = "examples/classification_plugin/classification"
 RUNS = {
     "retinanet": ("retinanet_coco", "demo", "boxes", f"{SMALL},trainer.optimizer_config.ema={{}}"),
     "yolo": ("yolo_small", "demo_yolo", "boxes", SMALL),
+    "fitted": ("yolo_small", None, "boxes", f"{SMALL},task.init_checkpoint=null"),
     "keypoints": ("keypoints_hourglass_coco", "demo_keypoints", "figures", ""),
     "pose": ("pose_embedding_small", "demo_pose", "poses", ""),
     "plain": ("retinanet_small", "demo_context", "clips", ""),
@@ -75,7 +76,7 @@ def train(root, name):
 def store_boxes(root):
     draw_boxes(root / "images")
     command("convert", root / "images", f"--out={root}/boxes")
-    for name in ("retinanet", "yolo", "plugin"):
+    for name in ("retinanet", "yolo", "fitted", "plugin"):
         train(root, name)
     run = f"--model_dir={root}/retinanet"
     command("predict", run, f"--out={root}/found", root / "images/test")

@@ -70,8 +70,9 @@ def test_a_model_started_from_a_plain_run_gives_that_runs_outputs(folder):
     config = configured("context_small", folder)
     config.task.init_checkpoint = str(plain)
     config.task.model.context.max_num_context_features = 2
-    model = coldframe.get_task(config.task).build_model()
-    initialise(model, config.task)
+    task = coldframe.get_task(config.task)
+    model = task.build_model()
+    initialise(model, task)
     image = tf.constant(IMAGE[None, :16, :24] / 99, tf.float32)
     memory = {"context_features": tf.constant([ROWS]), "valid_context_size": tf.constant([2])}
     outputs = model({"image": image, **memory}), coldframe.load(plain).model(image)

@@ -150,19 +150,19 @@ def test_scores_depend_on_neither_batches_replicas_nor_the_instance_limit(traine
     settings = "task.validation_data={global_batch_size: 32, parser: {max_num_instances: 1}}"
     line = coldframe.run(experiment(*data, settings), model_dir, mode="eval", strategy=two_cpus)
     assert expected["examples"] == 21 and expected["AP50"] > 0.05 and expected["APl"] is None
-    scores = [key for key in expected if "loss" not in key]
+    scores = [key for key in expected if "loss" not in key and key != "split"]
     assert [line[key] for key in scores] == pytest.approx([expected[k] for k in scores], abs=1e-5)
 
 
-def test_fine_tuning_with_more_classes_loads_what_fits_and_lists_the_rest(
+def test_fine_tuning_with_more_classes_keeps_the_others_and_a_frozen_backbone(
     trained, tmp_path, logged
 ):
     overrides = f"task.init_checkpoint={trained[0]},task.freeze_backbone=true,trainer.train_steps=1"
     coldframe.run(
         experiment(box_data(tmp_path, classes=3), overrides), tmp_path / "run", mode="train"
     )
-    (left,) = (message for message in logged if "start anew" in message)
-    assert left.count("head/") == 2 and "backbone" not in left
+    assert any("2 of 3 outputs keep their weights" in message for message in logged)
+    assert not any("start anew" in message for message in logged)
     old, new = (Checkpoints(str(d)).require().weights() for d in (trained[0], tmp_path / "run"))
     assert all((old[name] == new[name]).all() for name in old if name.startswith("backbone"))
     assert any((old[name] != new[name]).any() for name in old if name.startswith("decoder"))

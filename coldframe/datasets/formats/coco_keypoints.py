@@ -175,4 +175,4 @@ def _framed(image: LabelledImage) -> LabelledImage:
     return image
 
 
-register_dataset_format("coco_keypoints", find, read, priority=priority)
+register_dataset_format("coco_keypoints", find, read, priority=priority, boxes_as="coco")

@@ -1,6 +1,7 @@
 import pytest
 import yaml
 
+import coldframe
 from coldframe.errors import DataError
 from tests.datasets.samples import picture, write
 
@@ -80,3 +81,9 @@ def test_faults_are_refused_with_their_place(data, result, config, row, message)
     write_poses(data, config, row)
     with pytest.raises(DataError, match=message):
         result()
+
+
+def test_a_detector_given_the_folder_reads_its_boxes(data):
+    write_poses(data, "kpt_shape: [3, 3]", ROW)
+    config = coldframe.get_experiment("retinanet_small", (), f"task.train_data.input_path={data}")
+    assert list(coldframe.get_task(config.task).classes.names.values()) == ["cat", "dog", "ball"]
