@@ -45,7 +45,7 @@ def shuffle_banks(source: Path, out: Path, seed: int) -> None:
 
 
 def compare(out: Path, seed: int) -> dict[str, float]:
-    from coldframe.engine.bank.build import build_bank
+    from coldframe.inference.bank.build import build_bank
 
     def run(experiment: str, name: str, data: str = "", mode: str = "train_and_eval") -> float:
         files = [DEMO, out / data / "data.yaml"] if data else [DEMO]

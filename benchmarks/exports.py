@@ -18,9 +18,9 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import coldframe
-from coldframe.engine.export import onnx, saved_model, tflite
-from coldframe.engine.metrics_file import MetricsFile
-from coldframe.engine.predict_files import Job
+from coldframe.engine.runs.metrics_file import MetricsFile
+from coldframe.inference.export import onnx, saved_model, tflite
+from coldframe.inference.job import Job
 from coldframe.tasks.serving import read_pixels
 
 

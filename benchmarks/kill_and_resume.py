@@ -11,8 +11,8 @@ import time
 import numpy as np
 
 from benchmarks.launching import finish, launch
-from coldframe.engine.checkpoints import Checkpoints
-from coldframe.engine.metrics_file import MetricsFile
+from coldframe.engine.runs.checkpoints import Checkpoints
+from coldframe.engine.runs.metrics_file import MetricsFile
 
 KILLS = 10
 SETTINGS = (

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from coldframe.dataloaders.pose_tables import read_pose_tables
 from coldframe.datasets import convert
 from coldframe.records.pose_keys import POSE_KEYS as KEYS
 from coldframe.records.pose_profiles import STD13, STD16
+from coldframe.tasks.pose.tables import read_pose_tables
 
 BATCH_SIZES = [128, 64, 64]
 BATCHES, ROUNDS = 100, 3

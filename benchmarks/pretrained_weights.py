@@ -18,7 +18,7 @@ from safetensors.numpy import load_file
 
 from coldframe.configs.models import Backbone, NormActivation, ResNet
 from coldframe.console import Table, print_tables
-from coldframe.models import pretrained
+from coldframe.models.pretrained import timm as pretrained
 
 # Not square, and with one odd side, so that a mistake in padding shows.
 HEIGHT, WIDTH = 224, 301

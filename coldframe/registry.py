@@ -20,12 +20,14 @@ from coldframe.errors import ConfigError, did_you_mean
 
 T = TypeVar("T")
 Code = Callable[..., Any] | str
+BUILT_IN = "coldframe.configs.stock coldframe.tasks.*.recipes"
+"""All modules of a package, or with `*` the module of that name in each of its folders."""
 
 
 class Registry(Generic[T]):
-    """One kind of named thing. `built_in` names a package whose modules register the stock ones."""
+    """One kind of named thing. `built_in` names the modules that register the stock ones."""
 
-    def __init__(self, kind: str, *, built_in: str = "coldframe.configs.recipes") -> None:
+    def __init__(self, kind: str, *, built_in: str = BUILT_IN) -> None:
         self.kind = kind
         self._built_in = built_in
         self._entries: dict[str, T] = {}
@@ -126,16 +128,18 @@ _imported: set[str] = set()
 _importing: set[str] = set()
 
 
-def _import_all(package: str) -> None:
-    if package in _imported:
+def _import_all(patterns: str) -> None:
+    if patterns in _imported:
         return
-    _imported.add(package)  # First, because the modules look names up while they load.
-    _importing.add(package)
+    _imported.add(patterns)  # First, because the modules look names up while they load.
+    _importing.add(patterns)
     try:
-        for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-            importlib.import_module(f"{package}.{module.name}")
+        for package, _, member in (pattern.partition(".*") for pattern in patterns.split()):
+            for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+                if module.ispkg or not member:
+                    importlib.import_module(f"{package}.{module.name}{member}")
     finally:
-        _importing.remove(package)
+        _importing.remove(patterns)
 
 
 def _qualified(cls: type) -> str:

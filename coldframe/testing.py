@@ -12,14 +12,14 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.configs.experiment import ExperimentConfig
-from coldframe.configs.loader import checked
+from coldframe.configs.loading.loader import checked
 from coldframe.dataloaders.reader import Batch, Stream
-from coldframe.engine.checkpoints import Checkpoints
-from coldframe.engine.export.exporter import export
 from coldframe.engine.learner import Learner, build_model
 from coldframe.engine.run import run
+from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.strategy import Cluster, split_cpu
 from coldframe.engine.train_step import TrainStep
+from coldframe.inference.export.exporter import export
 from coldframe.tasks.base import Loss, get_task
 
 

@@ -5,8 +5,8 @@ import tensorflow as tf
 
 import coldframe
 import tests.tiny  # noqa: F401
-from coldframe.configs.loader import to_yaml
-from coldframe.engine.checkpoints import Checkpoints
+from coldframe.configs.loading.loader import to_yaml
+from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.models.weights import named_weights
 from tests.support import example, image_bytes
 

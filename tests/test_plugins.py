@@ -38,7 +38,7 @@ def test_installed_plugins_are_listed_and_a_broken_one_stops_nothing(tmp_path):
     output = process.communicate()[0]
     assert process.returncode == 0 and output.count("From a plugin.") == 2
     assert f"No module named 'no_such_library' ({tmp_path}/bad.py:2)" in output
-    assert "registered by both coldframe.configs.recipes.retinanet and twin" in output
+    assert "registered by both coldframe.tasks.retinanet.recipes and twin" in output
 
 
 def test_a_run_says_which_plugin_it_lacks(tmp_path, monkeypatch):

@@ -1,11 +1,32 @@
-import ast
-from pathlib import Path
+"""Names that no type checker follows: the lazy ones, the registered ones and the moved ones."""
+
+import importlib
+import pkgutil
+
+import pytest
 
 import coldframe
+from coldframe import moved, registry
+from tests.release.surface import FAMILIES
 
 
-def test_every_public_name_loads_and_type_checkers_see_the_same_names():
-    tree = ast.parse(Path(coldframe.__file__).read_text())
-    imports = next(node for node in tree.body if isinstance(node, ast.If)).body
-    typed = {name.name for node in imports for name in node.names}
-    assert typed == {getattr(coldframe, name).__name__ for name in coldframe.__all__}
+def test_every_public_name_loads():
+    assert [getattr(coldframe, name).__name__ for name in coldframe.__all__] == coldframe.__all__
+
+
+def test_every_registered_string_names_code():
+    plain = registry.tasks, registry.file_types, registry.tfds_decoders
+    codes = [kind.get(name) for kind in plain for name in kind.names()]
+    for family in map(registry.variants, FAMILIES.split(",")):
+        codes += [family.get(name).build for name in family.names()]
+    assert len(codes) > 20 and all(callable(registry.load(code)) for code in codes)
+
+
+def test_an_old_path_gives_the_very_module_or_name_that_moved():
+    for old, new in moved.MODULES.items():
+        assert importlib.import_module(old) is importlib.import_module(new)
+        assert importlib.import_module(new).__spec__.name == new
+    for old, new in moved.NAMES.items():
+        assert pkgutil.resolve_name(old) is pkgutil.resolve_name(new)
+    with pytest.raises(ImportError):
+        from coldframe.tasks.yolo import NoSuchTask  # noqa: F401

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from coldframe import get_experiment, registry
-from coldframe.configs import garden_keys
 from coldframe.configs.base import Config, OneOf, fields_of, rules_of, to_plain
 from coldframe.configs.experiment import ExperimentConfig
-from coldframe.configs.loader import to_yaml
-from coldframe.configs.scalars import describe, options
+from coldframe.configs.loading import garden_keys
+from coldframe.configs.loading.loader import to_yaml
+from coldframe.configs.loading.scalars import describe, options
 
 ROOT = Path(__file__).parents[1]
 GENERATED = "<!-- Written by `make docs`. -->\n"

@@ -10,7 +10,7 @@ from coldframe.console import print_tables
 from coldframe.errors import ConfigError
 
 if TYPE_CHECKING:
-    from coldframe.engine.comparison import Run
+    from coldframe.engine.runs.comparison import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from coldframe.engine.comparison import read_run
+    from coldframe.engine.runs.comparison import read_run
 
     show([read_run(os.path.expanduser(path)) for path in args.runs], args.csv, args.curves)
     return 0
@@ -38,7 +38,8 @@ def check_outputs(csv: str | None, curves: str | None) -> None:
 
 
 def show(runs: Sequence["Run"], csv: str | None, curves: str | None) -> None:
-    from coldframe.engine import comparison, outputs
+    from coldframe.engine import outputs
+    from coldframe.engine.runs import comparison
 
     check_outputs(csv, curves)
     table = comparison.comparison(runs)

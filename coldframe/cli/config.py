@@ -11,7 +11,7 @@ add_arguments = add_experiment_flags
 def run(args: argparse.Namespace) -> int:
     from coldframe.configs.class_table import apply_label_map
     from coldframe.configs.compare import advice
-    from coldframe.configs.loader import to_yaml
+    from coldframe.configs.loading.loader import to_yaml
 
     config = load_experiment(args)
     apply_label_map(config.task)

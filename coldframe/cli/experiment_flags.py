@@ -26,6 +26,6 @@ def add_experiment_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def load_experiment(args: argparse.Namespace) -> "ExperimentConfig":
-    from coldframe.configs.loader import get_experiment
+    from coldframe.configs.loading.loader import get_experiment
 
     return get_experiment(args.experiment, args.config_file, args.params_override)

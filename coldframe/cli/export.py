@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     import_tensorflow_quietly()
-    from coldframe.engine.export.exporter import export
+    from coldframe.inference.export.exporter import export
 
     out = os.path.expanduser(args.out)
     difference = export(

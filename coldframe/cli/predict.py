@@ -40,8 +40,8 @@ def run(args: argparse.Namespace) -> int:
                 "too, or leave it out."
             )
     import_tensorflow_quietly()
-    from coldframe.engine.predict_files import BoxSource, Job
-    from coldframe.engine.predictor import load
+    from coldframe.inference.job import BoxSource, Job
+    from coldframe.inference.predictor import load
 
     predictor, out = load(args.model_dir), os.path.expanduser(args.out)
     min_score = BoxSource.min_score if args.box_score is None else args.box_score

@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from coldframe.engine.comparison import read_run
-    from coldframe.engine.sweep import run_trials
+    from coldframe.engine.runs.comparison import read_run
+    from coldframe.engine.runs.sweep import run_trials
 
     trials = _checked_trials(args)
     experiment = next(iter(trials.values())).experiment
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _checked_trials(args: argparse.Namespace) -> dict[str, "ExperimentConfig"]:
-    from coldframe.configs.loader import from_layers, read_layers
+    from coldframe.configs.loading.loader import from_layers, read_layers
     from coldframe.configs.sweep import read_sweep
 
     layers = read_layers(args.config_file, args.params_override)

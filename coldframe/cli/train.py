@@ -47,8 +47,8 @@ def run(args: argparse.Namespace) -> int:
     check_mode(args.mode)
     model_dir = args.model_dir and os.path.expanduser(args.model_dir)
     if model_dir and not args.experiment and files.exists(f"{model_dir}/params.yaml"):
-        from coldframe.configs.loader import read_layers
-        from coldframe.engine.run_directory import RunDirectory
+        from coldframe.configs.loading.loader import read_layers
+        from coldframe.engine.runs.directory import RunDirectory
 
         config = RunDirectory(model_dir).config(read_layers(args.config_file, args.params_override))
     else:

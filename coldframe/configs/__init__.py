@@ -1,1 +1,1 @@
-"""Typed settings, recipes and the YAML loader. Nothing here imports TensorFlow."""
+"""Typed settings and the YAML loader. Nothing here imports TensorFlow."""

@@ -1,11 +1,10 @@
-"""Settings of the networks and the optimiser that came with YOLO. Any task can use them."""
+"""Settings of the networks that came with YOLO. Any task can use them."""
 
 from collections.abc import Iterator
 from typing import Literal
 
 from coldframe.configs.base import Config, Problem, setting
 from coldframe.configs.models import Activation
-from coldframe.configs.optimization import SGD
 
 
 class Darknet(Config):
@@ -38,11 +37,3 @@ class YoloDecoder(Config):
         at_least=2,
     )
     num_blocks: int = setting(2, "3x3 convolutions after each join, unless tiny.", at_least=1)
-
-
-class SGDTorch(SGD):
-    """SGD that applies the rate after momentum, with decay in the gradient, as PyTorch does."""
-
-    momentum_start: float = setting(0.9, "Momentum at step 0.", at_least=0, at_most=1)
-    warmup_steps: int = setting(0, "Steps until `momentum` is reached.", at_least=0)
-    weight_decay: float = setting(0.0, "Added, times each kernel, to its gradient.", at_least=0)

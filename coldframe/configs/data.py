@@ -21,6 +21,14 @@ class LabelMapDecoderConfig(BoxDecoderConfig):
     label_map: str = setting("", "File of ids and names; default task.label_map.", is_path=True)
 
 
+class SequenceDecoderConfig(Config):
+    label_map: str = setting("", "File of ids and names; default task.label_map.", is_path=True)
+    use_display_name: bool = setting(False, "Match labels against display_name, and not name.")
+    fully_annotated: bool = setting(False, "Take every frame as annotated.")
+    load_context_features: bool = setting(False, "Read the clip's memory bank.")
+    load_context_image_ids: bool = setting(False, "Read the image ids of the bank's rows.")
+
+
 class DecoderChoice(OneOf):
     family = "decoder"
     default_type = "simple_decoder"

@@ -19,6 +19,14 @@ class SGD(OptimizerSettings):
     nesterov: bool = setting(False, "Use Nesterov's form of momentum.")
 
 
+class SGDTorch(SGD):
+    """SGD that applies the rate after momentum, with decay in the gradient, as PyTorch does."""
+
+    momentum_start: float = setting(0.9, "Momentum at step 0.", at_least=0, at_most=1)
+    warmup_steps: int = setting(0, "Steps until `momentum` is reached.", at_least=0)
+    weight_decay: float = setting(0.0, "Added, times each kernel, to its gradient.", at_least=0)
+
+
 class AdamW(OptimizerSettings):
     beta_1: float = setting(0.9, "Decay of the mean gradient.", at_least=0, at_most=1)
     beta_2: float = setting(0.999, "Decay of the mean squared gradient.", at_least=0, at_most=1)

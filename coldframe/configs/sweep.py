@@ -15,11 +15,11 @@ import math
 import random
 from typing import Any, NamedTuple
 
-from coldframe.configs import nodes
 from coldframe.configs.base import Config, Rules, setting
-from coldframe.configs.merge import Merger
-from coldframe.configs.nodes import Node
-from coldframe.configs.scalars import Mismatch, read_scalar
+from coldframe.configs.loading import nodes
+from coldframe.configs.loading.merge import Merger
+from coldframe.configs.loading.nodes import Node
+from coldframe.configs.loading.scalars import Mismatch, read_scalar
 from coldframe.errors import ConfigError, did_you_mean
 
 MAX_TRIALS = 1000

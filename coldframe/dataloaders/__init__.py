@@ -1,1 +1,1 @@
-"""From record files to batches: the reader, decoders and one parser per task."""
+"""From record files to batches: the reader, decoders and the parser contract."""

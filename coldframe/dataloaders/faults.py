@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from coldframe.ops import branches
+from coldframe.ops.tuning import branches
 
 FAULT = "fault"
 NOTES = "notes"

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from coldframe.dataloaders.faults import FAULT, NOTES, attempt, count
-from coldframe.ops import branches
+from coldframe.ops.tuning import branches
 
 WINDOW, ORIGIN = "window", "image_origin"
 WINDOW_MARGINS = (-2, -2, 3, 3)

@@ -17,14 +17,15 @@ import tensorflow as tf
 from coldframe.configs.data import DataConfig
 from coldframe.dataloaders import streams
 from coldframe.dataloaders.decoder import Decoder, Example
+from coldframe.dataloaders.decoders.tfds import tfds_parts
 from coldframe.dataloaders.faults import FAULT, NOTES, SKIPPED, raise_fault
 from coldframe.dataloaders.images import WINDOW
 from coldframe.dataloaders.mixing import ExactTurns, RandomTurns, Turns, mixed
 from coldframe.dataloaders.parser import Labels, ParseFunction, Parser, as_parser
 from coldframe.dataloaders.source import Part, Source, match_files
 from coldframe.dataloaders.streams import as_graph
-from coldframe.dataloaders.tfds import tfds_parts
 from coldframe.errors import ConfigError, DataError
+from coldframe.ops.tuning.internals import untuned
 
 PARALLEL_CALLS = min(2 * (os.cpu_count() or 1), 64)
 """Fixed, because tuning it times every op, which costs a tenth of a pipeline's CPU."""
@@ -261,7 +262,7 @@ class Reader:
         # Examples already run side by side, so splitting each op over threads only adds waking.
         options.threading.max_intra_op_parallelism = 1
         ahead = batches.prefetch(self.data.prefetch_buffer_size or 2)
-        return streams.untuned(ahead.with_options(options))
+        return untuned(ahead.with_options(options))
 
 
 def _unseeded(position: tf.Tensor, example: Example) -> tuple[tf.Tensor, Example, tf.Tensor]:

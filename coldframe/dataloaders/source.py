@@ -10,8 +10,9 @@ from coldframe import files, registry
 from coldframe.configs.data import DataConfig
 from coldframe.dataloaders.dataset_fn import detect_file_type
 from coldframe.dataloaders.faults import Fault
-from coldframe.dataloaders.streams import shuffled, untuned
+from coldframe.dataloaders.streams import shuffled
 from coldframe.errors import DataError, did_you_mean
+from coldframe.ops.tuning.internals import untuned
 
 STOCK_TYPES = ("tfrecord", "tfrecord_compressed")
 DEFAULT_CYCLE_LENGTH = 8

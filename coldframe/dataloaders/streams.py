@@ -14,17 +14,6 @@ def as_graph(function: Callable[..., Any]) -> Callable[..., Any]:
     return tf.autograph.experimental.do_not_convert(function)
 
 
-def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Without the thread that tunes an iterator. Give it to any that may live for seconds.
-
-    That thread sleeps ever longer, up to a minute, and can miss the call to stop. Dropping the
-    iterator then halts Python until it wakes, in whatever code the garbage collector interrupts.
-    """
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    return dataset.with_options(options)
-
-
 def length(dataset: tf.data.Dataset) -> int:
     return int(dataset.reduce(tf.constant(0, tf.int64), as_graph(lambda total, _: total + 1)))
 

@@ -9,9 +9,9 @@ from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.box_records import BoxItem
 from coldframe.datasets.class_ids import class_ids
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.foreign import RESULTS
 from coldframe.datasets.image_search import Wanted, locate
 from coldframe.datasets.images import IMAGE_SUFFIXES
+from coldframe.datasets.parsing.foreign import RESULTS
 from coldframe.datasets.renamed import folded
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named

@@ -8,8 +8,8 @@ from pathlib import Path
 from coldframe import files
 from coldframe.datasets import output
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.foreign import foreign_error
 from coldframe.datasets.notes import Notes
+from coldframe.datasets.parsing.foreign import foreign_error
 from coldframe.datasets.registry import DEMO_PREFIX, dataset_formats, demo_datasets, find_formats
 from coldframe.datasets.shards import Totals, write_shards
 from coldframe.datasets.source import Source

@@ -5,8 +5,8 @@ from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from coldframe.datasets import values
 from coldframe.datasets.annotations import Box, around, enclosing
+from coldframe.datasets.parsing import values
 from coldframe.errors import DataError
 from coldframe.records.documents import shown
 

@@ -16,7 +16,7 @@ from coldframe.dataloaders.reader import Reader
 from coldframe.dataloaders.service import check_reachable
 from coldframe.dataloaders.source import Part, match_files
 from coldframe.datasets.cache import changed_source, is_dataset_source
-from coldframe.engine.fingerprints import copies
+from coldframe.engine.runs.fingerprints import copies
 from coldframe.errors import ConfigError, DataError, UserError
 from coldframe.tasks.base import Task
 

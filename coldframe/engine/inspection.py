@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.configs.data import DataConfig
-from coldframe.configs.loader import checked
+from coldframe.configs.loading.loader import checked
 from coldframe.dataloaders import checks
 from coldframe.dataloaders.faults import FAULT, NOTES, Fault
 from coldframe.dataloaders.reader import Reader

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.configs.experiment import ExperimentConfig, TaskConfig
-from coldframe.engine.optimizer import Optimizer
+from coldframe.engine.optim.optimizer import Optimizer
 from coldframe.engine.strategy import Cluster, compute_dtype
 from coldframe.errors import ConfigError, UserError
 from coldframe.models.weights import named_weights

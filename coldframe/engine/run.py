@@ -13,28 +13,28 @@ from coldframe import files
 from coldframe.configs.compare import advice
 from coldframe.configs.effects import effect_of
 from coldframe.configs.experiment import ExperimentConfig
-from coldframe.configs.loader import checked
+from coldframe.configs.loading.loader import checked
 from coldframe.console import log, show_log
 from coldframe.dataloaders.checks import explained
 from coldframe.dataloaders.reader import Reader
 from coldframe.drawing.sheet import contact_sheet
-from coldframe.engine import locks
-from coldframe.engine.checkpoints import Checkpoints
-from coldframe.engine.continuation import Continuation
+from coldframe.engine.callbacks.reporter import Reporter
 from coldframe.engine.data_checks import checked_reader, count_steps, note_overlap
-from coldframe.engine.fingerprints import fingerprint
-from coldframe.engine.initial_weights import initialise
 from coldframe.engine.inspection import draw_inputs
 from coldframe.engine.learner import Learner
-from coldframe.engine.metrics_file import Line
 from coldframe.engine.modes import check_mode
-from coldframe.engine.reporting import Reporter
-from coldframe.engine.run_directory import RunDirectory
+from coldframe.engine.runs import locks
+from coldframe.engine.runs.checkpoints import Checkpoints
+from coldframe.engine.runs.continuation import Continuation
+from coldframe.engine.runs.directory import RunDirectory
+from coldframe.engine.runs.fingerprints import fingerprint
+from coldframe.engine.runs.metrics_file import Line
+from coldframe.engine.runs.yardstick import changes_since_best, departures
 from coldframe.engine.scorer import Scorer, follow
 from coldframe.engine.strategy import Cluster, build_cluster
 from coldframe.engine.trainer import Trainer
 from coldframe.engine.validation import Validator
-from coldframe.engine.yardstick import changes_since_best, departures
+from coldframe.engine.weights.initial import initialise
 from coldframe.errors import DataError, UserError
 from coldframe.tasks.base import Task, get_task
 

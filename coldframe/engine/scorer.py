@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 
 from coldframe.console import log
-from coldframe.engine.best import Best
-from coldframe.engine.checkpoints import Checkpoints
+from coldframe.engine.callbacks.reporter import Reporter
 from coldframe.engine.learner import Learner
-from coldframe.engine.metrics_file import Line
-from coldframe.engine.reporting import Reporter
+from coldframe.engine.runs.best import Best
+from coldframe.engine.runs.checkpoints import Checkpoints
+from coldframe.engine.runs.metrics_file import Line
 from coldframe.engine.startup import release_freed_memory
 from coldframe.engine.validation import Evaluation, Validator
 

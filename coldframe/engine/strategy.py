@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.configs.experiment import RuntimeConfig
-from coldframe.engine import internals
 from coldframe.errors import ConfigError
+from coldframe.ops.tuning import internals
 
 _KEY = "runtime.distribution_strategy"
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from coldframe.dataloaders.reader import Stream
-from coldframe.engine import internals
 from coldframe.engine.learner import Learner
 from coldframe.engine.train_step import TrainStep
+from coldframe.ops.tuning import internals
 
 
 class Outcome(NamedTuple):

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from coldframe.console import log
 from coldframe.dataloaders.reader import Batch
-from coldframe.engine import internals
 from coldframe.engine.learner import Learner
+from coldframe.ops.tuning import internals
 from coldframe.tasks.base import Loss
 
 Terms = dict[str, tf.Tensor]

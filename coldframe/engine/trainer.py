@@ -10,11 +10,11 @@ import tensorflow as tf
 
 from coldframe.console import log
 from coldframe.dataloaders.checks import explained
-from coldframe.engine.checkpoints import Checkpoints
+from coldframe.engine.callbacks.reporter import Reporter, show_notes
 from coldframe.engine.learner import Learner
 from coldframe.engine.meter import Meter
 from coldframe.engine.progress import progress
-from coldframe.engine.reporting import Reporter, show_notes
+from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.scorer import Scorer
 from coldframe.engine.signals import StopRequest
 from coldframe.engine.train_loop import TrainLoop

@@ -6,7 +6,7 @@ Inference, exports and accelerators keep the standard ops.
 import keras
 import tensorflow as tf
 
-from coldframe.ops import devices, winograd
+from coldframe.ops.tuning import devices, winograd
 
 WINOGRAD_CHANNELS, WINOGRAD_PIXELS = 256, 1000
 """With fewer, its transforms cost about what it saves."""

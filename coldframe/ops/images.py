@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from coldframe.ops import branches
 from coldframe.ops.boxes import clip_boxes, corners
+from coldframe.ops.tuning import branches
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)

@@ -1,1 +1,1 @@
-"""The Task contract, and one module per task."""
+"""One folder for each task, in the shape of a plugin, and what several of them share."""

@@ -21,12 +21,12 @@ from coldframe import registry
 from coldframe.configs import class_table
 from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import TaskConfig
-from coldframe.configs.loader import checked
+from coldframe.configs.loading.loader import checked
 from coldframe.dataloaders.class_scan import scan_classes
 from coldframe.dataloaders.decoder import Decoder, Example
+from coldframe.dataloaders.decoders.tfds import tfds_decoder
 from coldframe.dataloaders.parser import Labels, ParseFunction, Parser, as_parser
 from coldframe.dataloaders.reader import Batch, Reader, Stream
-from coldframe.dataloaders.tfds import tfds_decoder
 from coldframe.evaluation.base import Evaluator
 from coldframe.evaluation.statistics import Statistics
 from coldframe.records.classes import ClassInfo, ClassTable

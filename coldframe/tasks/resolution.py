@@ -1,27 +1,20 @@
 """Settings that follow from a dataset or from the initial weights, rather than from the user."""
 
 import copy
-import itertools
 import os
 
-import numpy as np
 import yaml
 
 from coldframe import files
-from coldframe.configs import nodes
 from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import TaskConfig
-from coldframe.configs.merge import Merger
-from coldframe.configs.retinanet import RetinaNetModel
-from coldframe.dataloaders.checks import FILES_CHECKED, RECORDS_CHECKED, explained, loaded_examples
-from coldframe.dataloaders.faults import FAULT
-from coldframe.dataloaders.reader import Reader
+from coldframe.configs.loading import nodes
+from coldframe.configs.loading.merge import Merger
 from coldframe.dataloaders.source import match_files
 from coldframe.datasets.cache import is_dataset_source, records_folder
 from coldframe.errors import DataError
-from coldframe.models.pretrained import adopt_convention, is_pretrained
+from coldframe.models.pretrained.timm import adopt_convention, is_pretrained
 
-TRIM_STEP = 64
 SPLITS = {True: "train_data", False: "validation_data"}
 KEPT = ("model", "annotation_file")
 """A dataset's data.yaml clears these in a recipe. Here the user has had the last word on them."""
@@ -140,17 +133,3 @@ def _apply(config: TaskConfig | DataConfig, entries: dict[str, nodes.Node]) -> N
     merger = Merger(config)
     merger.apply(nodes.Node(entries, "data.yaml"))
     merger.finish()
-
-
-def trim_input(model: RetinaNetModel, reader: Reader) -> None:
-    """Cuts from `input_size` the padding that every sampled training image would have."""
-    sample = reader.source.sample(FILES_CHECKED, RECORDS_CHECKED // 4).take(RECORDS_CHECKED)
-    with explained(reader):
-        # A record may hold a whole clip.
-        examples = itertools.islice(loaded_examples(reader, sample), RECORDS_CHECKED)
-        sizes = np.array([(e["height"], e["width"]) for e in examples if not e[FAULT]], float)
-    if len(sizes):
-        fitted = sizes * np.min(model.size / sizes, axis=1, keepdims=True)
-        rounded = np.ceil(fitted.max(axis=0).round() / TRIM_STEP).astype(int) * TRIM_STEP
-        model.input_size = [*np.minimum(rounded, model.size).tolist(), 3]
-    model.trim_input = None

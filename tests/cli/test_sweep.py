@@ -7,7 +7,7 @@ import pytest
 from coldframe.cli.main import main
 from coldframe.configs.sweep import read_sweep
 from coldframe.console import Table
-from coldframe.engine.comparison import as_csv
+from coldframe.engine.runs.comparison import as_csv
 from tests.support import metrics, start
 from tests.tiny import line_data
 

@@ -1,7 +1,7 @@
 import pytest
 
 import coldframe
-from coldframe.engine.checkpoints import Checkpoints
+from coldframe.engine.runs.checkpoints import Checkpoints
 from tests.tiny import line_data
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import coldframe
-from coldframe.engine.checkpoints import Checkpoints
+from coldframe.engine.runs.checkpoints import Checkpoints
 from tests.rectangles import rectangle_data
 from tests.support import metrics, start
 from tests.tiny import box_data, line_data

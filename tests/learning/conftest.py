@@ -12,7 +12,7 @@ import tensorflow as tf
 
 import coldframe
 from coldframe import registry
-from coldframe.configs.pose import PoseTaskConfig
+from coldframe.tasks.pose.config import PoseTaskConfig
 
 
 def mismatched(inputs, config):

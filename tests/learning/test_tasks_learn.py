@@ -2,7 +2,7 @@ import pytest
 import tensorflow as tf
 
 import coldframe
-from coldframe.tasks.context import ContextTask
+from coldframe.tasks.context.task import ContextTask
 from tests import tiny  # noqa: F401  It registers tiny_retinanet and its backbone.
 from tests.rectangles import rectangle_records
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from coldframe.ops import autoaugment
 from coldframe.ops.affine import Affine
+from coldframe.ops.augment import autoaugment
 from coldframe.ops.images import ImageInfo
 
 BOX = np.float32([[20, 50, 44, 90]])

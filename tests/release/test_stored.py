@@ -12,7 +12,7 @@ from PIL import Image
 
 import coldframe
 from coldframe.cli.main import main
-from coldframe.engine.checkpoints import Checkpoints
+from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.plugins import load_plugin
 from tests.clips import read_clips
 from tests.release.store import BANK, EXPORTS, PLUGIN, RESUMED_FROM, RUNS, STEPS, train_flags

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from coldframe.tasks.detection import DetectionServing
-from tests import keypoint_samples
+from tests.tasks.keypoints import samples as keypoint_samples
 
 
 def detections(lefts, scores, slots=4):

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from coldframe.datasets.annotations import Box
-from coldframe.datasets.clip_records import CLIP_TASK, Frame, encode_clip
+from coldframe.datasets.clips.records import CLIP_TASK, Frame, encode_clip
 from coldframe.datasets.dataset import Dataset, Encoded
 from coldframe.datasets.demos.scenes import as_jpeg
 from coldframe.datasets.notes import Notes

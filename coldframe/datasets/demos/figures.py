@@ -9,7 +9,7 @@ from coldframe.configs.skeleton import Skeleton
 from coldframe.datasets.annotations import Box
 from coldframe.datasets.dataset import Dataset, Encoded
 from coldframe.datasets.demos.scenes import as_jpeg, scenes
-from coldframe.datasets.keypoint_dataset import keypoint_record, skeleton_task
+from coldframe.datasets.keypoints.dataset import keypoint_record, skeleton_task
 from coldframe.datasets.registry import register_demo_dataset
 
 TRAIN_IMAGES, VALIDATION_IMAGES = 400, 40

@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
-from coldframe.datasets.bvh import Joint, positions
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.pose_records import RECORD_BYTES, Clip, pose_dataset, upright
+from coldframe.datasets.poses.bvh import Joint, positions
+from coldframe.datasets.poses.records import RECORD_BYTES, Clip, pose_dataset, upright
 from coldframe.datasets.registry import register_demo_dataset
 from coldframe.records.pose_profiles import STD16
 

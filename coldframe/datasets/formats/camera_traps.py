@@ -7,11 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from coldframe.datasets import values
 from coldframe.datasets.annotations import LabelledImage
-from coldframe.datasets.clip_dataset import LabelledFrame, clip_dataset
+from coldframe.datasets.clips.dataset import LabelledFrame, clip_dataset
 from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.formats import coco
+from coldframe.datasets.parsing import values
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.shapes import Shape
 from coldframe.datasets.source import Source

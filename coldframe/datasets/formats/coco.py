@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from coldframe.datasets import foreign, shapes, values
+from coldframe.datasets import shapes
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.json_files import Json, note_unread, tool_of
 from coldframe.datasets.notes import some_of
+from coldframe.datasets.parsing import foreign, values
+from coldframe.datasets.parsing.json_files import Json, note_unread, tool_of
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named

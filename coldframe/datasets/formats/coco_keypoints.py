@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from coldframe.configs.skeleton import Skeleton
-from coldframe.datasets import values
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.formats import coco
-from coldframe.datasets.json_files import note_unread
-from coldframe.datasets.keypoint_dataset import WHOLE_FRAME, checked_visibility, keypoint_dataset
+from coldframe.datasets.keypoints.dataset import WHOLE_FRAME, checked_visibility, keypoint_dataset
+from coldframe.datasets.keypoints.skeletons import check_alike, completed
 from coldframe.datasets.notes import Notes
+from coldframe.datasets.parsing import values
+from coldframe.datasets.parsing.json_files import note_unread
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.shapes import Shape
-from coldframe.datasets.skeletons import check_alike, completed
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError

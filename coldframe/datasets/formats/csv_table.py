@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from coldframe.datasets import csv_columns, shapes, values
+from coldframe.datasets import shapes
 from coldframe.datasets.annotations import Box, LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.class_fields import choice_note, class_and_id
-from coldframe.datasets.csv_columns import Columns, find_columns, plain, rows
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.foreign import foreign_error
 from coldframe.datasets.formats.via import is_via_table
+from coldframe.datasets.parsing import csv_columns, values
+from coldframe.datasets.parsing.class_fields import choice_note, class_and_id
+from coldframe.datasets.parsing.csv_columns import Columns, find_columns, plain, rows
+from coldframe.datasets.parsing.foreign import foreign_error
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named, split_stated

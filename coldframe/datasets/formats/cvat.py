@@ -5,15 +5,16 @@ from collections import defaultdict
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from coldframe.datasets import shapes, values
+from coldframe.datasets import shapes
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.cvat_video import Frame, video_frames
 from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.parsing import values
+from coldframe.datasets.parsing.cvat_video import Frame, video_frames
+from coldframe.datasets.parsing.xml_files import line_of, read_xml, root_tag
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named, split_stated
-from coldframe.datasets.xml_files import line_of, read_xml, root_tag
 
 
 def find(source: Source) -> list[Path]:

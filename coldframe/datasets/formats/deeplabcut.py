@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coldframe.configs.skeleton import Skeleton
-from coldframe.datasets import values
 from coldframe.datasets.annotations import Box, LabelledImage
-from coldframe.datasets.csv_columns import Row, rows
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.keypoint_dataset import WHOLE_FRAME, keypoint_dataset
+from coldframe.datasets.keypoints.dataset import WHOLE_FRAME, keypoint_dataset
+from coldframe.datasets.keypoints.skeletons import completed
+from coldframe.datasets.parsing import values
+from coldframe.datasets.parsing.csv_columns import Row, rows
 from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.skeletons import completed
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError, did_you_mean

@@ -5,16 +5,16 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from coldframe.datasets import values
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.parsing import values
+from coldframe.datasets.parsing.sidecars import with_splits
+from coldframe.datasets.parsing.yolo_layout import NAMES_FILES
+from coldframe.datasets.parsing.yolo_rows import MAX_LABEL_BYTES
 from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.sidecars import with_splits
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_called
-from coldframe.datasets.yolo_layout import NAMES_FILES
-from coldframe.datasets.yolo_rows import MAX_LABEL_BYTES
 from coldframe.errors import DataError
 
 _ROW = re.compile(

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from coldframe.datasets import values
 from coldframe.datasets.annotations import LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.foreign import RESULTS
 from coldframe.datasets.images import IMAGE_SUFFIXES
-from coldframe.datasets.json_files import (
+from coldframe.datasets.notes import some_of
+from coldframe.datasets.parsing import values
+from coldframe.datasets.parsing.foreign import RESULTS
+from coldframe.datasets.parsing.json_files import (
     Json,
     embedded_bytes,
     files_of,
@@ -21,8 +22,7 @@ from coldframe.datasets.json_files import (
     mappings,
     note_unread,
 )
-from coldframe.datasets.label_studio_regions import GEOMETRY, add_regions
-from coldframe.datasets.notes import some_of
+from coldframe.datasets.parsing.label_studio_regions import GEOMETRY, add_regions
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_among, split_named

@@ -4,12 +4,13 @@ import math
 import os
 from pathlib import Path
 
-from coldframe.datasets import shapes, values
+from coldframe.datasets import shapes
 from coldframe.datasets.annotations import Box, LabelledImage, enclosing
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.images import IMAGE_SUFFIXES
-from coldframe.datasets.json_files import (
+from coldframe.datasets.parsing import values
+from coldframe.datasets.parsing.json_files import (
     Json,
     embedded_bytes,
     files_of,
@@ -17,8 +18,8 @@ from coldframe.datasets.json_files import (
     mappings,
     note_unread,
 )
+from coldframe.datasets.parsing.sidecars import image_names, with_splits
 from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.sidecars import image_names, with_splits
 from coldframe.datasets.source import Source
 from coldframe.errors import DataError
 from coldframe.records.documents import parse_json

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from coldframe.datasets.arrays import load_arrays, peek_shapes
-from coldframe.datasets.bvh import read_bvh
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.joint_names import JointSettings, read_joint_settings
-from coldframe.datasets.pose_records import Clip, pose_dataset, upright
+from coldframe.datasets.parsing.arrays import load_arrays, peek_shapes
+from coldframe.datasets.poses.bvh import read_bvh
+from coldframe.datasets.poses.joint_names import JointSettings, read_joint_settings
+from coldframe.datasets.poses.records import Clip, pose_dataset, upright
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named

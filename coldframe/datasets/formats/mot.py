@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from coldframe.datasets import values
 from coldframe.datasets.annotations import Box, LabelledImage
-from coldframe.datasets.clip_dataset import LabelledFrame, clip_dataset
+from coldframe.datasets.clips.dataset import LabelledFrame, clip_dataset
 from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.image_search import images_under
+from coldframe.datasets.parsing import values
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named

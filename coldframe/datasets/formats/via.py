@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from coldframe.datasets import shapes, values
+from coldframe.datasets import shapes
 from coldframe.datasets.annotations import LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.class_fields import choice_note, ranked_fields
-from coldframe.datasets.csv_columns import CLASS_HEADERS, plain, rows
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.json_files import (
+from coldframe.datasets.notes import some_of
+from coldframe.datasets.parsing import values
+from coldframe.datasets.parsing.class_fields import choice_note, ranked_fields
+from coldframe.datasets.parsing.csv_columns import CLASS_HEADERS, plain, rows
+from coldframe.datasets.parsing.json_files import (
     Json,
     embedded_bytes,
     files_of,
@@ -21,7 +23,6 @@ from coldframe.datasets.json_files import (
     mappings,
     note_unread,
 )
-from coldframe.datasets.notes import some_of
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_among, split_named

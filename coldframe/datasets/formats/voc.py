@@ -6,14 +6,15 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from coldframe.datasets import shapes, values
+from coldframe.datasets import shapes
 from coldframe.datasets.annotations import Box, LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.parsing import values
+from coldframe.datasets.parsing.sidecars import image_names, with_splits
+from coldframe.datasets.parsing.xml_files import line_of, read_xml, root_tag
 from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.sidecars import image_names, with_splits
 from coldframe.datasets.source import Source
-from coldframe.datasets.xml_files import line_of, read_xml, root_tag
 from coldframe.errors import DataError
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")

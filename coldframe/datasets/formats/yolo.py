@@ -7,17 +7,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from coldframe.datasets import foreign, shapes
+from coldframe.datasets import shapes
 from coldframe.datasets.annotations import LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.notes import some_of
+from coldframe.datasets.parsing import foreign
+from coldframe.datasets.parsing.yolo_layout import NAMES_FILES, ROW, Layout, is_config, read_layout
+from coldframe.datasets.parsing.yolo_rows import Row, check_box_rows, read_rows
 from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.renamed import RENAMED_NOTE, RenamedFiles, folded
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
-from coldframe.datasets.yolo_layout import NAMES_FILES, ROW, Layout, is_config, read_layout
-from coldframe.datasets.yolo_rows import Row, check_box_rows, read_rows
 from coldframe.errors import DataError
 
 _FILES_SAMPLED = 200

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from coldframe.configs.skeleton import Skeleton, coco_person
-from coldframe.datasets import values
 from coldframe.datasets.annotations import Box, around
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.foreign import RESULTS
 from coldframe.datasets.formats import yolo
-from coldframe.datasets.keypoint_dataset import checked_visibility, keypoint_dataset
+from coldframe.datasets.keypoints.dataset import checked_visibility, keypoint_dataset
+from coldframe.datasets.keypoints.skeletons import check_alike, completed
+from coldframe.datasets.parsing import values
+from coldframe.datasets.parsing.foreign import RESULTS
+from coldframe.datasets.parsing.yolo_layout import Layout, is_config, read_layout
+from coldframe.datasets.parsing.yolo_rows import Row
 from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.skeletons import check_alike, completed
 from coldframe.datasets.source import Source
-from coldframe.datasets.yolo_layout import Layout, is_config, read_layout
-from coldframe.datasets.yolo_rows import Row
 from coldframe.errors import DataError
 from coldframe.records.label_entries import whole_number
 

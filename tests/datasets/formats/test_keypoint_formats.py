@@ -8,7 +8,7 @@ from PIL import Image
 
 from coldframe.configs.skeleton import Skeleton
 from coldframe.datasets import Notes, convert
-from coldframe.datasets.skeletons import completed
+from coldframe.datasets.keypoints.skeletons import completed
 from coldframe.errors import DataError
 from tests.support import image_bytes
 

@@ -7,9 +7,9 @@ import pytest
 import tensorflow as tf
 
 from coldframe.datasets import convert
-from coldframe.datasets.bvh import read_bvh
+from coldframe.datasets.poses.bvh import read_bvh
 from coldframe.errors import DataError
-from tests.pose_samples import H36M17, STD16
+from tests.tasks.pose.samples import H36M17, STD16
 
 ARM = """HIERARCHY
 ROOT base

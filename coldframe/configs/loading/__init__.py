@@ -1,0 +1,1 @@
+"""From a recipe, YAML files and overrides to a checked config."""

@@ -1,1 +1,0 @@
-"""Built-in recipes. Every module here is imported when a name is first looked up."""

@@ -1,0 +1,1 @@
+"""Registers the parts that tasks share. Every module here is imported at the first look-up."""

@@ -1,0 +1,1 @@
+"""The stock decoders of boxes, clips and TFDS datasets."""

@@ -1,0 +1,1 @@
+"""Datasets whose records each hold a clip of frames."""

@@ -1,0 +1,95 @@
+"""From the frames that a sequence format read to a dataset of clips."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from coldframe.datasets.annotations import LabelledImage
+from coldframe.datasets.box_dataset import box_dataset
+from coldframe.datasets.box_records import BoxItem
+from coldframe.datasets.clips.records import CLIP_TASK, Frame, encode_clip
+from coldframe.datasets.dataset import Dataset, Encoded
+from coldframe.datasets.notes import Notes
+from coldframe.datasets.source import Source
+
+MAX_FRAMES = 32
+"""A record is read whole, so longer sequences are cut."""
+
+
+class LabelledFrame(NamedTuple):
+    labels: LabelledImage
+    location: str
+    sequence: str
+    is_annotated: bool
+    time: datetime | float | None
+
+
+@dataclasses.dataclass(frozen=True)
+class ClipItem:
+    frames: Sequence[tuple[LabelledFrame, BoxItem]]
+    split: str | None
+
+    @property
+    def group(self) -> str:
+        return self.frames[0][0].location
+
+    @property
+    def is_labelled(self) -> bool:
+        return any(frame.is_annotated for frame, _ in self.frames)
+
+    @property
+    def size(self) -> int:
+        return sum(item.size for _, item in self.frames)
+
+    def encode(self, notes: Notes) -> Encoded:
+        frames = []
+        for frame, item in self.frames:
+            if loaded := item.load(notes):
+                image, boxes = loaded
+                frames.append(
+                    Frame(image, item.name, item.source_id, boxes, frame.is_annotated, frame.time)
+                )
+        sequence = self.frames[0][0].sequence
+        encoded = encode_clip(frames, sequence, self.group)
+        if len(encoded.records) > 1:
+            notes.count("Sequences cut where the size of their frames changes", sequence)
+        return encoded
+
+
+def clip_dataset(
+    source: Source, frames: Sequence[LabelledFrame], categories: Iterable[tuple[int | None, str]]
+) -> Dataset:
+    """Finds the image files and numbers the classes. Each sequence's `frames` come in order."""
+    images = box_dataset(source, [frame.labels for frame in frames], categories)
+    by_labels = {id(frame.labels): frame for frame in frames}
+    sequences = defaultdict(list)
+    for item in images.items:
+        assert isinstance(item, BoxItem)
+        frame = by_labels[id(item.labels)]
+        sequences[item.split, frame.location, frame.sequence].append((frame, item))
+    clips = []
+    for (split, _, name), members in sequences.items():
+        if len(members) > MAX_FRAMES:
+            source.notes.count(f"Sequences cut into clips of {MAX_FRAMES} frames", name)
+        starts = range(0, len(members), MAX_FRAMES)
+        clips += [ClipItem(members[start : start + MAX_FRAMES], split) for start in starts]
+    _note_shared_locations(clips, source.notes)
+    return Dataset(_set_aside_unlabelled(clips, source.notes), images.classes, CLIP_TASK)
+
+
+def _note_shared_locations(clips: Sequence[ClipItem], notes: Notes) -> None:
+    trained = {clip.group for clip in clips if clip.split == "train"}
+    for location in sorted({c.group for c in clips if c.split in ("val", "test")} & trained):
+        notes.count("Locations that the source puts in train and in another split", location)
+
+
+def _set_aside_unlabelled(clips: list[ClipItem], notes: Notes) -> list[ClipItem]:
+    """A made split must not validate on a location that has nothing to score."""
+    if any(clip.split for clip in clips):
+        return clips
+    labelled = {clip.group for clip in clips if clip.is_labelled}
+    for location in sorted({clip.group for clip in clips} - labelled):
+        notes.count("Locations without any annotated frame, written as the test split", location)
+    return [c if c.group in labelled else dataclasses.replace(c, split="test") for c in clips]

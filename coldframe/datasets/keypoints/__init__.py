@@ -1,0 +1,1 @@
+"""Datasets of objects with keypoints."""

@@ -1,0 +1,1 @@
+"""Datasets of 3D and 2D poses."""

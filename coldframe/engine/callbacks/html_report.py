@@ -1,0 +1,102 @@
+"""`report.html`: the latest evaluation and the run's history, in one file that opens offline."""
+
+import contextlib
+import gc
+import json
+import os
+from collections.abc import Iterator, Sequence
+
+from coldframe import files, registry
+from coldframe.configs.compare import differences
+from coldframe.configs.experiment import ExperimentConfig
+from coldframe.console import Plot, Table
+from coldframe.drawing import html
+from coldframe.drawing.plots import svg
+from coldframe.engine.runs.metrics_file import Line, curve
+from coldframe.engine.validation import Evaluation
+
+REPORT = "report.html"
+METRICS_PLOTTED = 3
+
+
+@contextlib.contextmanager
+def _freeing_cycles() -> Iterator[None]:
+    """Frees what the block leaves in reference cycles, as matplotlib does with every figure.
+
+    Left to the collector, a figure lives long enough to count as old. Old objects are searched
+    very rarely in a process that holds as many as TensorFlow's graphs.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect(0)
+        if was_enabled:
+            gc.enable()
+
+
+@_freeing_cycles()
+def write_report(
+    model_dir: str,
+    config: ExperimentConfig,
+    step: int,
+    evaluation: Evaluation,
+    history: Sequence[Line],
+) -> None:
+    scores = evaluation.scores
+    worst = [html.figure(picture, caption) for caption, picture in evaluation.worst]
+    sections = {
+        "Scores": html.row(map(html.table, scores.tables)) + html.bullets(scores.notes),
+        "Training": html.row(map(svg, _history_plots(history, list(scores.metrics)))),
+        "Errors": html.row(map(svg, scores.plots)) + html.row(map(html.table, scores.details)),
+        "The worst validation examples (truth in thin lines)": html.row(worst),
+        "Data notes": html.bullets(_data_notes(config, evaluation, history) or ["None."]),
+        "Settings": _changed_settings(config),
+    }
+    subtitle = (
+        f"{config.experiment or 'A run'} at step {step:,}, on {evaluation.examples:,} examples."
+    )
+    title = os.path.basename(os.path.abspath(model_dir))
+    files.write_atomically(os.path.join(model_dir, REPORT), html.page(title, subtitle, sections))
+
+
+def _history_plots(history: Sequence[Line], metrics: list[str]) -> list[Plot]:
+    losses = {split: curve(history, split, "loss") for split in ("train", "validation")}
+    plots = [Plot("Loss", "step", "", losses)]
+    if names := [name for name in metrics if "loss" not in name][:METRICS_PLOTTED]:
+        lines = {name: curve(history, "validation", name) for name in names}
+        # A share and an error in pixels cannot have one axis.
+        shares = {name: line for name, line in lines.items() if max(line[1], default=0) <= 1}
+        groups = [shares] + [{name: lines[name]} for name in lines if name not in shares]
+        plots += [Plot("Validation", "step", "", group) for group in groups if group]
+    return plots
+
+
+def _data_notes(
+    config: ExperimentConfig, evaluation: Evaluation, history: Sequence[Line]
+) -> list[str]:
+    training: dict[str, int] = next(
+        (line["notes"] for line in reversed(history) if "notes" in line), {}
+    )
+    notes = [f"Training, over all epochs so far: {n:,} {name}." for name, n in training.items()]
+    notes += [f"Validation: {n:,} {name}." for name, n in evaluation.data_notes.items() if n]
+    summary = os.path.join(os.path.dirname(str(config.task.train_data.input_path)), "summary.json")
+    try:
+        return notes + [f"Conversion: {n}" for n in json.loads(files.read_bytes(summary))["notes"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return notes  # The records were not made by `coldframe convert`.
+
+
+def _changed_settings(config: ExperimentConfig) -> str:
+    if config.experiment not in registry.experiments.names():
+        return ""
+    recipe = registry.experiments.get(str(config.experiment))()
+    rows = [
+        [key, *(json.dumps(value, ensure_ascii=False)[:300] for value in pair)]
+        for key, pair in differences(recipe.as_dict(), config.as_dict()).items()
+        if key not in ("experiment", "task.classes")
+    ]
+    return html.table(
+        Table("Those that differ from the recipe", ["key", "recipe", "this run"], rows)
+    )

@@ -1,0 +1,131 @@
+"""How one weight moves, given its gradient summed over all replicas.
+
+These stand in for Keras's optimisers, which sum gradients themselves: inside the conditional that
+loss scaling needs, that collective cannot run. The arithmetic is the same, in fused kernels.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from coldframe.configs.optimization import SGD, AdamW, SGDTorch
+
+
+class Moment(NamedTuple):
+    """Where training stands. All are float32 scalars."""
+
+    rate: tf.Tensor
+    step: tf.Tensor
+    """Steps before this one."""
+    updates: tf.Tensor
+    """Updates including this one. It lags behind where loss scaling has skipped a step."""
+    bias_rate: tf.Tensor | None = None
+    """The rate of biases, for a rule that warms them up from the task's `smart_bias_lr`."""
+
+
+class UpdateRule:
+    """Built from its settings. The trainer keeps one zeroed variable per weight for each slot."""
+
+    slots: tuple[str, ...] = ()
+
+    def __init__(self, config: Any) -> None:
+        self.config = config
+
+    def apply(
+        self,
+        name: str,
+        weight: tf.Variable,
+        gradient: tf.Tensor,
+        slots: Sequence[tf.Variable],
+        now: Moment,
+    ) -> None:
+        """Changes this replica's copy of `weight` and `slots`, with no collective."""
+        raise NotImplementedError
+
+
+class SGDRule(UpdateRule):
+    config: SGD
+    slots = ("momentum",)
+
+    def apply(
+        self,
+        name: str,
+        weight: tf.Variable,
+        gradient: tf.Tensor,
+        slots: Sequence[tf.Variable],
+        now: Moment,
+    ) -> None:
+        tf.raw_ops.ResourceApplyKerasMomentum(
+            var=weight.handle,
+            accum=slots[0].handle,
+            lr=now.rate,
+            grad=gradient,
+            momentum=self.config.momentum,
+            use_nesterov=self.config.nesterov,
+        )
+
+
+class AdamWRule(UpdateRule):
+    config: AdamW
+    slots = ("mean", "variance")
+
+    def apply(
+        self,
+        name: str,
+        weight: tf.Variable,
+        gradient: tf.Tensor,
+        slots: Sequence[tf.Variable],
+        now: Moment,
+    ) -> None:
+        config = self.config
+        if config.weight_decay_rate and is_kernel(weight):
+            weight.assign_sub(now.rate * config.weight_decay_rate * weight)
+        tf.raw_ops.ResourceApplyAdam(
+            var=weight.handle,
+            m=slots[0].handle,
+            v=slots[1].handle,
+            beta1_power=config.beta_1**now.updates,
+            beta2_power=config.beta_2**now.updates,
+            lr=now.rate,
+            beta1=config.beta_1,
+            beta2=config.beta_2,
+            epsilon=config.epsilon,
+            grad=gradient,
+        )
+
+
+class SGDTorchRule(UpdateRule):
+    """Momentum gathers gradients rather than updates, so a new rate takes hold at once."""
+
+    config: SGDTorch
+    slots = ("momentum",)
+
+    def apply(
+        self,
+        name: str,
+        weight: tf.Variable,
+        gradient: tf.Tensor,
+        slots: Sequence[tf.Variable],
+        now: Moment,
+    ) -> None:
+        config = self.config
+        if config.weight_decay and is_kernel(weight):
+            gradient += config.weight_decay * weight
+        momentum = config.momentum
+        if momentum and config.warmup_steps:
+            to_go = tf.maximum(1 - now.step / config.warmup_steps, 0.0)
+            momentum += to_go * (config.momentum_start - config.momentum)
+        tf.raw_ops.ResourceApplyMomentum(
+            var=weight.handle,
+            accum=slots[0].handle,
+            lr=now.bias_rate if name.endswith(("/bias", "/beta")) else now.rate,
+            grad=gradient,
+            momentum=momentum,
+            use_nesterov=config.nesterov,
+        )
+
+
+def is_kernel(weight: tf.Variable) -> bool:
+    """Decay spares biases and the scales of normalisation."""
+    return bool(weight.shape.rank > 1)

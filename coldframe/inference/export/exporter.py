@@ -1,0 +1,182 @@
+"""Writes an export, checks it in its own runtime, and only then puts it in place."""
+
+import json
+import os
+import tempfile
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from coldframe import files
+from coldframe.console import log
+from coldframe.engine import outputs
+from coldframe.errors import ConfigError, DataError, UserError
+from coldframe.inference.export import graphs, onnx, samples, saved_model, tflite
+from coldframe.inference.predictor import Predictor, load
+from coldframe.tasks.base import Given
+
+FORMAT_VERSION = 1
+FORMATS = ("saved_model", "tflite", "onnx")
+CHECKED, CALIBRATED = 8, 100
+FLOAT_TOLERANCE = 0.005
+"""The limit on the mean of `Serving.difference`, where 0 is equal and 1 unrelated."""
+
+
+def export(
+    model_dir: files.PathLike,
+    out: files.PathLike,
+    format: str = "saved_model",
+    *,
+    image_size: tuple[int, int] | None = None,
+    int8: bool = False,
+    sample: Sequence[str] = (),
+) -> float:
+    """Exports a run's model to `out`, and gives how far the reloaded export differs from it.
+
+    The class names and the input contract go to `out.json`, or for a SavedModel to
+    `out/assets.extra/coldframe.json`. An earlier export at `out` is replaced; nothing else is.
+    """
+    out = os.fspath(out).rstrip("/")
+    _check_request(out, format, image_size, int8)
+    predictor = load(model_dir)
+    serving = predictor.serving
+    if format != "saved_model" and not serving.has_fixed_form:
+        raise ConfigError(f"This task has no {format} form. Use --format=saved_model.")
+    if image_size and "image" not in serving.spec:
+        raise ConfigError("This task takes no image. Leave out --image_size.")
+    spec = serving.spec if format == "saved_model" else serving.fixed_spec(image_size)
+    examples = _examples(predictor, sample, int8)
+    if format != "saved_model":
+        examples = [samples.to_fixed(given, spec) for given in examples]
+    feeds = [
+        {name: np.asarray(given[name], s.dtype.as_numpy_dtype)[None] for name, s in spec.items()}
+        for given in examples
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "export")
+        runner = _write_and_reload(predictor, path, format, spec, feeds if int8 else None)
+        results = [runner(feed) for feed in feeds[:CHECKED]]
+        expected = _expected(predictor, spec, format, examples, feeds)
+        difference = _compare(predictor, expected, results, format, int8)
+        contract = _contract(predictor, format, spec, results[0])
+        _publish(path, out, format, json.dumps(contract, indent=2) + "\n")
+    return difference
+
+
+def _write_and_reload(
+    predictor: Predictor, path: str, format: str, spec: Any, calibration: list[Any] | None
+) -> graphs.Runner:
+    if format == "saved_model":
+        saved_model.write(predictor, path)
+        return saved_model.reload(path)
+    if format == "tflite":
+        tflite.write(predictor, path, spec, calibration)
+        return tflite.reload(path)
+    onnx.write(predictor, path, spec)
+    return onnx.reload(path)
+
+
+def _check_request(out: str, format: str, image_size: Any, int8: bool) -> None:
+    if format not in FORMATS:
+        raise ConfigError(f'"{format}" is not a format. Formats: {", ".join(FORMATS)}.')
+    if int8 and format != "tflite":
+        raise ConfigError("--int8 is for --format=tflite.")
+    if image_size and format == "saved_model":
+        raise ConfigError("A SavedModel takes images of any size. Leave out --image_size.")
+    _check_out(out, format)
+
+
+def _check_out(out: str, format: str) -> None:
+    description = _contract_path(out, format)
+    outputs.check(description, outputs.is_description)
+    is_described = files.exists(description) and files.size(description) > 0
+
+    def is_ours(path: str) -> bool:
+        """Another tool's model may since have taken the place of the one described."""
+        return is_described and f"{graphs.NETWORK_SCOPE}/".encode() in files.read_bytes(path)
+
+    if format != "saved_model":
+        outputs.check(out, is_ours)
+    elif (
+        files.exists(out) and not is_described and (not files.is_dir(out) or files.glob(f"{out}/*"))
+    ):
+        raise UserError(f"{out}: exists, and is not an earlier export. Choose another --out.")
+
+
+def _examples(predictor: Predictor, sample: Sequence[str], int8: bool) -> list[Given]:
+    if examples := samples.real_samples(predictor, sample, CALIBRATED if int8 else CHECKED):
+        return examples
+    if int8:
+        raise DataError(
+            "int8 needs real inputs, and the run's data is gone. Give some to --sample."
+        )
+    log.warning("The run's data is gone, so the export is checked on noise. --sample does better.")
+    return [samples.noise_sample(predictor)]
+
+
+def _expected(
+    predictor: Predictor, spec: Any, format: str, examples: list[Given], feeds: list[Any]
+) -> list[dict[str, Any]]:
+    if format == "saved_model" or spec.keys() == predictor.serving.spec.keys():
+        return [result for result, _ in predictor.stream((e, None) for e in examples[:CHECKED])]
+    function = graphs.fixed_function(predictor, spec)
+    results = [function(*map(tf.constant, feed.values())) for feed in feeds[:CHECKED]]
+    return [{name: value.numpy()[0] for name, value in result.items()} for result in results]
+
+
+def _compare(
+    predictor: Predictor, expected: list[Any], results: list[Any], format: str, int8: bool
+) -> float:
+    differences = [
+        predictor.serving.difference(want, {name: value[0] for name, value in got.items()})
+        for want, got in zip(expected, results, strict=True)
+    ]
+    difference = float(np.mean(differences))
+    limit = predictor.serving.int8_tolerance if int8 else FLOAT_TOLERANCE
+    if not difference <= limit:
+        fix = "Calibrate on other --sample inputs, or export in float." if int8 else ""
+        raise UserError(
+            f"The {format} export differs from the trained model by {difference:.3g}, above the "
+            f"limit of {limit}, so it was not written. {fix or 'Try another --format.'}"
+        )
+    if not any(predictor.serving.entries(prediction) for prediction in expected):
+        log.warning("The model finds nothing in the inputs checked, so the check shows little.")
+    return difference
+
+
+def _contract(predictor: Predictor, format: str, spec: Any, result: Any) -> dict[str, Any]:
+    batch = None if format == "saved_model" else 1
+    return {
+        "format_version": FORMAT_VERSION,
+        "experiment": predictor.config.experiment,
+        "step": predictor.step,
+        "classes": [{"id": id, "name": name} for id, name in predictor.class_names.items()],
+        "inputs": {
+            name: {"dtype": s.dtype.name, "shape": [batch, *s.shape]} for name, s in spec.items()
+        },
+        "outputs": {
+            name: {"dtype": value.dtype.name, "shape": [batch, *value.shape[1:]]}
+            for name, value in sorted(result.items())
+        },
+        "meaning": predictor.serving.contract(),
+    }
+
+
+def _contract_path(out: str, format: str) -> str:
+    return f"{out}/assets.extra/coldframe.json" if format == "saved_model" else f"{out}.json"
+
+
+def _publish(path: str, out: str, format: str, contract: str) -> None:
+    if format != "saved_model":
+        files.write_atomically(_contract_path(out, format), contract)
+        return files.write_atomically(out, files.read_bytes(path))
+    files.write_atomically(_contract_path(path, format), contract)
+    names = [os.path.join(top, name) for top, _, found in os.walk(path) for name in found]
+    if files.exists(graph := f"{out}/saved_model.pb"):
+        files.remove(graph)
+    # A server takes the folder for complete once the graph is there, so that goes last. The
+    # description goes first, so that an interrupted export is known as ours.
+    for name in sorted(names, key=lambda n: n.endswith("saved_model.pb") - n.endswith(".json")):
+        files.write_atomically(f"{out}/{os.path.relpath(name, path)}", files.read_bytes(name))

@@ -1,0 +1,54 @@
+"""TFLite, with built-in ops only: float, or with the network in calibrated int8."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from coldframe.engine.startup import held_back_output
+from coldframe.errors import missing_extra
+from coldframe.inference.export import graphs
+from coldframe.inference.export.graphs import Runner
+from coldframe.inference.predictor import Predictor
+
+
+def write(
+    predictor: Predictor,
+    path: str,
+    spec: dict[str, tf.TensorSpec],
+    calibration: Sequence[dict[str, np.ndarray]] | None,
+) -> None:
+    _interpreter_class()
+    with tempfile.TemporaryDirectory() as folder, held_back_output():
+        function = graphs.fixed_function(predictor, spec)
+        graphs.save(predictor, folder, {"serving_default": function})
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        content = converter.convert()
+        if calibration is not None:
+            from coldframe.inference.export.int8 import quantise  # It needs the export extra.
+
+            content = quantise(content, calibration)
+    Path(path).write_bytes(content)
+
+
+def reload(path: str) -> Runner:
+    with held_back_output():
+        runner = _interpreter_class()(model_path=path).get_signature_runner()
+
+    def run(inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        with held_back_output():
+            return dict(runner(**inputs))
+
+    return run
+
+
+def _interpreter_class() -> Any:
+    try:
+        from ai_edge_litert.interpreter import Interpreter
+    except ImportError as error:
+        raise missing_extra("export", "TFLite") from error
+    return Interpreter

@@ -1,0 +1,1 @@
+"""Networks that mix a backbone's levels."""

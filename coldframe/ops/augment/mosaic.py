@@ -1,0 +1,94 @@
+"""Paints four images around a joint. Only what shows is sampled, and it is sampled once."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from coldframe.ops.augment.letterbox import GREY
+from coldframe.ops.boxes import area, corners, mirror_boxes
+
+QUARTERS = ((0, 0), (0, 1), (1, 0), (1, 1))
+"""Whether each tile lies below the joint, and right of it."""
+THINNEST = 2.0
+"""Of a box that an edge has cut, at least this many pixels must be left each way."""
+
+
+class Tiles(NamedTuple):
+    """Where four images lie on a canvas, in its pixels, y before x."""
+
+    joint: tf.Tensor
+    """[2] whole pixels within the canvas. At the far corner, the first tile has all the room."""
+    corner: tf.Tensor
+    """[4, 2] top left of each whole image."""
+    size: tf.Tensor
+    """[4, 2] of each whole image."""
+    window: tf.Tensor
+    """[4, 4] box of what may show of each. The canvas and the joint limit it further."""
+    is_mirrored: tf.Tensor
+
+    def quarters(self, canvas: tuple[int, int]) -> tf.Tensor:
+        is_after = tf.constant(QUARTERS) > 0
+        low = tf.where(is_after, self.joint, 0.0)
+        return tf.concat([low, tf.where(is_after, tf.constant(canvas, tf.float32), self.joint)], 1)
+
+    def shown(self, canvas: tuple[int, int]) -> tf.Tensor:
+        """[4, 4] boxes of whole pixels, which may be empty."""
+        return _clip(tf.round(self.window), self.quarters(canvas))
+
+
+def paint(
+    images: Sequence[tf.Tensor],
+    tiles: Tiles,
+    canvas: tuple[int, int],
+    recolour: Callable[[tf.Tensor], tf.Tensor],
+) -> tf.Tensor:
+    """The uint8 canvas, grey where no tile shows. `recolour` maps float pixels in [0, 255].
+
+    `images` may be the first alone, if the joint leaves the others no room.
+    """
+    shown, quarters = tiles.shown(canvas), tiles.quarters(canvas)
+    # Where the centres of the first and last pixels shown lie in each image, from 0 to 1.
+    span = (shown - [-0.5, -0.5, 0.5, 0.5] - corners(tiles.corner)) / corners(tiles.size)
+    span = tf.where(tiles.is_mirrored[:, None] & [False, True, False, True], 1 - span, span)
+    extents = tf.cast(shown[:, 2:] - shown[:, :2], tf.int32)
+    margins = tf.cast(tf.abs(shown - quarters), tf.int32) * [1, 3, 1, 3]
+    margins = tf.gather(margins, [[0, 2], [1, 3]], axis=1)
+    parts = []
+    for index, image in enumerate(images):
+        extent = extents[index]
+        pixels = recolour(_sample(image, span[index], tf.maximum(extent, 1)))
+        pixels = tf.cast(pixels + 0.5, tf.uint8)[: extent[0], : extent[1]]
+        # Padding and joining copy whole rows only when width and channels are one axis.
+        rows = tf.reshape(pixels, extent * [1, 3])
+        parts.append(tf.pad(rows, margins[index], constant_values=GREY))
+    if len(parts) > 1:
+        parts = [tf.concat([tf.concat(parts[:2], 1), tf.concat(parts[2:], 1)], 0)]
+    return tf.reshape(parts[0], [*canvas, 3])
+
+
+def place_boxes(
+    boxes: tf.Tensor, tile: tf.Tensor, tiles: Tiles, canvas: tuple[int, int], least_share: float
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """[n, 4] boxes of the images that `tile` names, in fractions, as fractions of the canvas.
+
+    Also gives which to keep: those of which more than `least_share` shows.
+    """
+    boxes = tf.where(tf.gather(tiles.is_mirrored, tile)[:, None], mirror_boxes(boxes), boxes)
+    whole = boxes * tf.gather(corners(tiles.size), tile) + tf.gather(corners(tiles.corner), tile)
+    left = _clip(whole, tf.gather(tiles.shown(canvas), tile))
+    is_thick = tf.reduce_min(left[:, 2:] - left[:, :2], axis=1) >= THINNEST
+    share = area(left) / area(whole)
+    return left / corners(canvas), (share > least_share) & (is_thick | (share > 0.5))
+
+
+def _sample(image: tf.Tensor, span: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    # The op counts from the first pixel's centre to the last one's, and is black beyond them.
+    length = corners(tf.shape(image)[:2])
+    box = tf.clip_by_value((span * length - 0.5) / tf.maximum(length - 1, 1.0), 1e-6, 1 - 1e-6)
+    sampled = tf.raw_ops.CropAndResize(image=image[None], boxes=[box], box_ind=[0], crop_size=size)
+    return tf.squeeze(sampled, 0)
+
+
+def _clip(boxes: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
+    return tf.maximum(tf.minimum(boxes, corners(bounds[:, 2:])), corners(bounds[:, :2]))

@@ -1,0 +1,1 @@
+"""Faster forms of standard ops, and all that leans on TensorFlow's internals."""

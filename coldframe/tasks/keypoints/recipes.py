@@ -1,0 +1,107 @@
+"""Keypoint recipes."""
+
+from coldframe.configs import optimization as opt
+from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, TrainerConfig
+from coldframe.configs.models import Backbone, ResNet
+from coldframe.registry import register_experiment, register_task, register_variant
+from coldframe.tasks.keypoints.config import (
+    Deconv,
+    Hourglass,
+    KeypointTaskConfig,
+    Network,
+    PartsDecoderConfig,
+)
+from coldframe.tasks.laptop import laptop_experiment
+
+COCO_PEOPLE = 149813
+"""People with a labelled keypoint in COCO train2017."""
+
+
+def keypoints_hourglass_coco() -> ExperimentConfig:
+    """Eight stacked hourglasses on tight 256 px crops of COCO's people, at a batch of 32."""
+    task = _coco_task(batch_size=32)
+    task.model.network = Network(hourglass=Hourglass())
+    task.model.crop = "tight"
+    task.heatmaps.scale_sigmas_by_area = True
+    task.losses.background = "add"
+    return _coco_experiment(task, epochs=100, learning_rate=2.5e-4)
+
+
+def keypoints_resnet_coco() -> ExperimentConfig:
+    """ResNet-50 and three deconvolutions on 256x192 crops of COCO's people, at a batch of 128."""
+    task = _coco_task(batch_size=128)
+    task.init_checkpoint = "imagenet"
+    task.model.input_size = [256, 192, 3]
+    task.losses.ignore_unlabelled = True
+    task.flip_average = True
+    parser = task.train_data.parser
+    parser.aug_rotation = 40.0
+    parser.aug_scale_min, parser.aug_scale_max = 0.7, 1.3
+    return _coco_experiment(task, epochs=140, learning_rate=1e-3)
+
+
+def keypoints_small() -> ExperimentConfig:
+    """Keypoints with ImageNet ResNet-18 at 320 px, for your own data on a laptop's CPU."""
+    task = KeypointTaskConfig(init_checkpoint="imagenet", flip_average=True)
+    task.model.input_size = [320, 320, 3]
+    task.model.backbone = Backbone(resnet=ResNet(model_id=18))
+    task.model.network = Network(deconv=Deconv(num_filters=64, use_skips=True))
+    task.model.norm_activation.norm_momentum = 0.9
+    task.heatmaps.sigmas = 0.8
+    task.losses.heatmap_loss = "softmax"
+    parser = task.train_data.parser
+    parser.aug_rand_hflip = True
+    parser.aug_color_probability, parser.aug_color_fast = 0.5, True
+    parser.aug_rotation, parser.aug_translate = 15.0, 0.05
+    parser.aug_scale_min, parser.aug_scale_max = 0.85, 1.15
+    adamw = opt.AdamW(weight_decay_rate=0.05)
+    return laptop_experiment(task, steps=600, rate=1.5e-3, adamw=adamw, scorings=3, saves=3)
+
+
+def _coco_task(batch_size: int) -> KeypointTaskConfig:
+    task = KeypointTaskConfig(default_skeleton="coco_person")
+    task.train_data.input_path = "coco_keypoints/train*"
+    task.train_data.global_batch_size = batch_size
+    task.validation_data.input_path = "coco_keypoints/val*"
+    task.validation_data.global_batch_size = 32
+    parser = task.train_data.parser
+    parser.aug_box_shift_probability = 0.5
+    parser.aug_rand_hflip = True
+    parser.aug_color_probability = 0.25
+    parser.targets = task.validation_data.parser.targets = "device"
+    return task
+
+
+def _coco_experiment(
+    task: KeypointTaskConfig, *, epochs: int, learning_rate: float
+) -> ExperimentConfig:
+    epoch = COCO_PEOPLE // task.train_data.global_batch_size
+    trainer = TrainerConfig(
+        train_steps=epochs * epoch,
+        checkpoint_interval=epoch,
+        validation_interval=epoch,
+        best_checkpoint_eval_metric="AP",
+        optimizer_config=opt.adamw_with_cosine(
+            opt.AdamW(weight_decay_rate=0.0), learning_rate, warmup_steps=500
+        ),
+    )
+    runtime = RuntimeConfig(mixed_precision_dtype="auto")
+    return ExperimentConfig(runtime=runtime, task=task, trainer=trainer)
+
+
+_DECODER = "coldframe.tasks.keypoints.decoder:build_decoder"
+
+register_variant("keypoint decoder", "parts_decoder", PartsDecoderConfig, _DECODER)
+register_variant(
+    "keypoint network", "deconv", Deconv, "coldframe.tasks.keypoints.deconv:build_deconv"
+)
+register_variant(
+    "keypoint network",
+    "hourglass",
+    Hourglass,
+    "coldframe.tasks.keypoints.hourglass:build_hourglass",
+)
+register_task(KeypointTaskConfig, "coldframe.tasks.keypoints.task:KeypointTask")
+register_experiment("keypoints_hourglass_coco", keypoints_hourglass_coco)
+register_experiment("keypoints_resnet_coco", keypoints_resnet_coco)
+register_experiment("keypoints_small", keypoints_small)
