@@ -4,13 +4,16 @@ GARDEN_VENV ?= .venv-garden
 
 export NO_GCE_CHECK = true
 
-.PHONY: demo test lint parity bench docs
+.PHONY: demo test test-slow lint parity bench docs
 
 demo: $(VENV)/.core
 	$(VENV)/bin/python train.py --experiment=retinanet_coco --config_file=configs/demo.yaml
 
 test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+
+test-slow: $(VENV)/.test
+	$(VENV)/bin/python -m pytest -q -n 2 --dist loadfile -m slow
 
 lint: $(VENV)/.test
 	$(VENV)/bin/ruff check .

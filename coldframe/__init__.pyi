@@ -10,6 +10,8 @@ from .configs.experiment import (
     TrainerConfig as TrainerConfig,
 )
 from .configs.loading.loader import get_experiment as get_experiment
+from .configs.optimization import ParameterGroup as ParameterGroup
+from .configs.signatures import register_callback as register_callback
 from .configs.skeleton import Skeleton as Skeleton
 from .dataloaders.decoder import Decoder as Decoder
 from .dataloaders.decoders.boxes import (
@@ -20,12 +22,17 @@ from .dataloaders.decoders.sequences import SequenceDecoder as SequenceDecoder
 from .dataloaders.parser import Parser as Parser
 from .dataloaders.reader import Reader as Reader
 from .datasets import convert as convert, register_dataset_format as register_dataset_format
+from .engine.callbacks.base import Callback as Callback, RunState as RunState
 from .engine.run import run as run
 from .errors import ConfigError as ConfigError, DataError as DataError, UserError as UserError
+from .evaluation.base import Evaluator as Evaluator, Scores as Scores
 from .inference.evaluate import evaluate as evaluate
 from .inference.export.exporter import export as export
 from .inference.predictor import load as load
+from .models.weights import named_weights as named_weights
+from .ops.images import normalise as normalise
 from .ops.padding import pad_max_instances as pad_max_instances
+from .records.pixels import Normalisation as Normalisation
 from .records.pose_profiles import (
     KeypointProfile as KeypointProfile,
     register_keypoint_profile as register_keypoint_profile,
@@ -36,6 +43,7 @@ from .registry import (
     register_task as register_task,
     register_tfds_decoder as register_tfds_decoder,
     register_variant as register_variant,
+    register_weights as register_weights,
 )
 from .tasks.base import Loss as Loss, Task as Task, get_task as get_task
 from .tasks.context.parser import ContextParser as ContextParser, pad_context as pad_context
@@ -48,4 +56,5 @@ from .tasks.pose.tables import (
     read_pose_tables as read_pose_tables,
 )
 from .tasks.retinanet.parser import RetinaNetParser as RetinaNetParser
+from .tasks.serving import Serving as Serving
 from .tasks.yolo.parser import YoloParser as YoloParser

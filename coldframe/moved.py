@@ -41,7 +41,8 @@ engine > engine.runs: checkpoints comparison locks metrics_file run_directory=di
 engine.export > inference.export: exporter graphs int8 onnx samples saved_model tflite
 engine > engine.weights: initial_weights=initial
 engine > engine.optim: optimizer schedules sgd_torch=update_rules update_rules
-engine > engine.callbacks: report=html_report reporting=reporter
+engine > engine.callbacks: report reporting=screen
+engine > engine: scorer=score_keeper
 evaluation > tasks.context: bank_statistics=statistics
 evaluation > tasks.keypoints: keypoint_statistics=statistics keypoints=evaluator
 evaluation > tasks.pose: pose_statistics=statistics retrieval
@@ -64,15 +65,27 @@ tasks > tasks.pose: pose_serving=serving
 """
 _NAMES = """
 configs.darknet > configs.optimization: SGDTorch
-models.pretrained > models.pretrained.timm: load_pretrained
+configs.loading.loader > configs.loading.loader: checked=checked_copy
+datasets > datasets.dataset: Item=DatasetItem
+datasets.dataset > datasets.dataset: Item=DatasetItem
+engine.optim.update_rules > engine.optim.update_rules: Moment=UpdateContext
+engine.validation > engine.validation: Validator=ValidationPass
+evaluation.box_scores > evaluation.box_scores: Objects=ImageTruth
+inference.inputs > inference.inputs: Item=ExampleGroup
+models.pretrained > models.pretrained.timm: adopt_convention is_pretrained load_pretrained locate
+tasks.base > tasks.data: InputContext
+tasks.base > tasks.serving: Given=ServingInputs Serving read_pixels
 tasks.context > tasks.context.task: ContextServing ContextTask
 tasks.context.config > configs.data: SequenceDecoderConfig
 tasks.keypoints > tasks.keypoints.task: KeypointTask
 tasks.pose > tasks.pose.task: PoseEmbeddingTask
 tasks.resolution > tasks.retinanet.trimming: trim_input
 tasks.retinanet > tasks.retinanet.task: RetinaNetTask
+tasks.retinanet.targets > tasks.retinanet.targets: Objects=BoxLabels
 tasks.retinanet.task > tasks.retinanet.task: AnchorDetectionTask=RetinaNetTask
+tasks.serving > tasks.serving: Given=ServingInputs
 tasks.yolo > tasks.yolo.task: YoloTask
+tasks.yolo.augment > tasks.yolo.augment: Scene=LabelledCanvas
 """
 
 

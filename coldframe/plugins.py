@@ -33,7 +33,7 @@ def load_installed() -> None:
         try:
             entry.load()
         except (Exception, SystemExit) as error:
-            broken[entry.name] = _describe(error)
+            broken[entry.name] = describe(error)
         else:
             package = f"{entry.dist.name} {entry.dist.version}" if entry.dist else entry.module
             loaded[entry.module] = f"install the package {package}"
@@ -64,11 +64,11 @@ def load_plugin(name: str) -> None:
     except ConfigError:
         raise
     except Exception as error:
-        raise ConfigError(f"--plugin={name} failed to load: {_describe(error)}") from error
+        raise ConfigError(f"--plugin={name} failed to load: {describe(error)}") from error
     loaded.setdefault(module, f"pass --plugin={path if is_file else name}")
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     """The error, and the last place outside coldframe and the import system where it arose."""
     here = os.path.dirname(__file__) + os.sep
     frames = traceback.extract_tb(error.__traceback__)

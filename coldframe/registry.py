@@ -61,7 +61,8 @@ class Registry(Generic[T]):
         names = self.names()
         hint = did_you_mean(name, names)
         failed = "".join(f" The plugin {p} failed to load: {e}" for p, e in plugins.broken.items())
-        return f'"{name}" is not a known {self.kind}.{hint} Supported: {", ".join(names)}.{failed}'
+        known = f"Supported: {', '.join(names)}." if names else "Load its plugin with --plugin."
+        return f'"{name}" is not a known {self.kind}.{hint} {known}{failed}'
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,17 @@ class Variant:
     build: Code
 
 
+@dataclass(frozen=True)
+class WeightsLoader:
+    read: Code
+    adapt: Code | None
+
+
 experiments: Registry[Callable[[], Any]] = Registry("experiment")
 tasks: Registry[Code] = Registry("task")
 file_types: Registry[Code] = Registry("file type")
 tfds_decoders: Registry[Code] = Registry("TFDS dataset")
+weights_loaders: Registry[WeightsLoader] = Registry("loader of weights")
 
 
 @functools.cache
@@ -106,6 +114,14 @@ def register_file_type(name: str, dataset_fn: Code) -> None:
 def register_tfds_decoder(name: str, decoder: Code) -> None:
     """Adds `tfds_name: name`. `decoder(features, classes)` gives a Decoder of that dataset."""
     tfds_decoders.add(name, decoder)
+
+
+def register_weights(name: str, read: Code, *, adapt: Code | None = None) -> None:
+    """Adds `init_checkpoint: name:TEXT`. `read(text, model, task_config)` gives arrays by name.
+
+    `adapt(text, task_config)` may first set what the weights need of the model's settings.
+    """
+    weights_loaders.add(name, WeightsLoader(read, adapt))
 
 
 def task_class(config: object) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.configs.experiment import ExperimentConfig
-from coldframe.configs.loading.loader import checked
+from coldframe.configs.loading.loader import checked_copy
 from coldframe.dataloaders.reader import Batch, Stream
 from coldframe.engine.learner import Learner, build_model
 from coldframe.engine.run import run
@@ -36,7 +36,7 @@ def check_task(config: ExperimentConfig, formats: tuple[str, ...] = ("saved_mode
     unless that is already done.
     """
     split_cpu(2)
-    config = checked(config)
+    config = checked_copy(config)
     check_compiles(config)
     check_gradients(config)
     trainer = config.trainer
@@ -92,7 +92,7 @@ def check_compiles(config: ExperimentConfig, *, stage: str = "hlo") -> None:
 
     "hlo" translates every op for XLA. "optimized_hlo" also runs the compiler, which takes longer.
     """
-    config = checked(config)
+    config = checked_copy(config)
     task = get_task(config.task)
     config.task = task.resolve()
     specs = task.build_batches(config.task.train_data, None, Stream(seed=0)).element_spec

@@ -66,6 +66,15 @@ class LineTask(coldframe.Task):
         return {"error": Loss(weights * errors, weights, offset=1.0)}
 
 
+class StopAt(coldframe.Callback):
+    def __init__(self, step: int, reason="enough"):
+        self.step, self.reason = step, reason
+
+    def on_summary(self, run, line):
+        if run.step >= self.step:
+            run.stop(self.reason)
+
+
 def line():
     """A linear model of four numbers."""
     config = coldframe.ExperimentConfig(task=LineConfig())
@@ -138,6 +147,7 @@ def labelled_folder(folder, splits=None):
     return folder
 
 
+coldframe.register_callback("stop_at", StopAt)
 coldframe.register_task(LineConfig, LineTask)
 coldframe.register_experiment("line", line)
 coldframe.register_variant("backbone", "tiny", TinyBackbone, build_backbone)

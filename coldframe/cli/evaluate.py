@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     import_tensorflow_quietly()
-    from coldframe.engine.callbacks.reporter import show_evaluation, show_evaluation_notes
+    from coldframe.engine.callbacks.screen import show_evaluation, show_evaluation_notes
     from coldframe.inference.evaluate import score_run
 
     line, evaluation = score_run(args.model_dir, args.split, args.data)

@@ -8,6 +8,8 @@ A Config subclass is a keyword-only dataclass; it needs no decorator.
 
 import copy
 import dataclasses
+import warnings
+import weakref
 from collections.abc import Iterator
 from typing import Any, ClassVar, dataclass_transform
 
@@ -16,6 +18,7 @@ from coldframe.errors import did_you_mean
 
 Problem = tuple[str, str]
 """A dotted key, relative to the config that reports it, and what is wrong with its value."""
+_frozen: weakref.WeakValueDictionary[int, "Config"] = weakref.WeakValueDictionary()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +70,12 @@ class Config:
         if name not in self.__dataclass_fields__:
             hint = did_you_mean(name, fields_of(self))
             raise AttributeError(f"{name} is not a setting of {type(self).__name__}.{hint}")
+        if id(self) in _frozen and value != getattr(self, name):
+            warnings.warn(
+                f"{type(self).__name__}.{name} is changed after the run has resolved its settings, "
+                "so params.yaml may lack the change. Make it in Task.complete_config.",
+                stacklevel=2,
+            )
         super().__setattr__(name, value)
 
     def problems(self) -> Iterator[Problem]:
@@ -117,6 +126,13 @@ class OneOf:
         return f"{self.__class__.__name__}({self.type}={self.get()!r})"
 
 
+class Listed(OneOf):
+    """A one-of in a list. In YAML it is `- blur`, or with settings `- blur: {sigma: 2}`."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return {str(self.type): self.get().as_dict()}
+
+
 def to_plain(value: Any) -> Any:
     """`value` as the dicts, lists and scalars that YAML and JSON hold."""
     if isinstance(value, Config | OneOf):
@@ -143,3 +159,8 @@ def walk(value: Any, prefix: str = "") -> Iterator[tuple[str, Config]]:
         yield prefix, value
         for name in fields_of(value):
             yield from walk(getattr(value, name), f"{prefix}{name}.")
+
+
+def freeze(config: Config) -> None:
+    """From now on a change is warned of, since version 1 allowed it. Copies are not frozen."""
+    _frozen.update({id(group): group for _, group in walk(config)})

@@ -19,10 +19,14 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """The old and new value of each key that differs. An absent key counts as null."""
+    """The old and new value of each key that differs. Absent keys and empty lists are null."""
     before, after = flatten(old), flatten(new)
     pairs = {key: (before.get(key), after.get(key)) for key in before | after}
-    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+    return {key: pair for key, pair in pairs.items() if _or_null(pair[0]) != _or_null(pair[1])}
+
+
+def _or_null(value: Any) -> Any:
+    return None if value == [] else value
 
 
 def advice(config: ExperimentConfig) -> list[str]:

@@ -10,6 +10,9 @@ from coldframe.configs.models import Activation
 class Darknet(Config):
     """The backbones of YOLOv3, YOLOv4, its scaled form and its tiny form."""
 
+    normalisation = None
+    """No weights are published for it, so it takes pixels as its task gives them."""
+
     model_id: Literal["cspdarknet53", "altered_cspdarknet53", "cspdarknettiny", "darknet53"] = (
         setting("cspdarknet53", "The altered form has a plain residual block as its first stage.")
     )

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from coldframe.configs.base import Config, Problem, setting
+from coldframe.configs.base import Config, Listed, Problem, setting
 from coldframe.configs.data import DataConfig, HeldOutConfig
-from coldframe.configs.optimization import OptimizationConfig
+from coldframe.configs.optimization import OptimizationConfig, ParameterGroup
 from coldframe.errors import did_you_mean
 
 MODULES = ("all", "backbone", "decoder", "head")
@@ -59,7 +59,7 @@ class TaskConfig(Config):
         None, "COCO JSON to score against; null scores against the records.", is_path=True
     )
     init_checkpoint: str | None = setting(
-        None, "Initial weights: imagenet, a hub name, a run directory or a file.", is_path=True
+        None, "Initial weights: imagenet, a hub name, a run, a file or LOADER:TEXT.", is_path=True
     )
     init_checkpoint_modules: str | list[str] | None = setting(
         "all", "Parts to initialise: all, or some of backbone, decoder and head."
@@ -87,6 +87,10 @@ class TaskConfig(Config):
         """
         return False
 
+    def parameter_groups(self, optimization: OptimizationConfig) -> list[ParameterGroup]:
+        """Those that follow from the task's own settings."""
+        return [ParameterGroup(pattern="backbone/*", frozen=True)] * self.freeze_backbone
+
     @property
     def init_modules(self) -> list[str]:
         modules = self.init_checkpoint_modules or "all"
@@ -99,6 +103,10 @@ class TaskConfig(Config):
         for entry in self.classes or []:
             if self.model.num_classes and entry.output >= self.model.num_classes:
                 yield "classes", f"has output {entry.output}, beyond model.num_classes."
+
+
+class CallbackChoice(Listed):
+    family = "callback"
 
 
 class TrainerConfig(Config):
@@ -133,6 +141,7 @@ class TrainerConfig(Config):
     profile_steps: list[int] | None = setting(
         None, "First and last step to profile for TensorBoard.", at_least=1
     )
+    callbacks: list[CallbackChoice] = setting([], "Registered callbacks, by name.")
 
     def problems(self) -> Iterator[Problem]:
         if (self.train_steps is None) == (self.train_epochs is None):

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from coldframe.configs.base import Config, OneOf, setting
+from coldframe.records.pixels import IMAGENET, Normalisation
 
 Activation = Literal["relu", "relu6", "swish", "hard_swish", "leaky_relu", "leaky", "mish"]
 """leaky_relu has a slope of 0.2 below zero, and leaky has Darknet's 0.1."""
@@ -41,6 +42,10 @@ class Backbone(OneOf):
 
     family = "backbone"
     default_type = "resnet"
+
+    def normalisation(self, default: Normalisation = IMAGENET) -> Normalisation:
+        """What its settings state as `normalisation`: ImageNet's if nothing, `default` if None."""
+        return getattr(self.get(), "normalisation", IMAGENET) or default
 
 
 class FPN(Config):

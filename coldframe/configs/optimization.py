@@ -1,5 +1,6 @@
 """Settings of the optimiser, its learning rate, and the moving average of weights."""
 
+import fnmatch
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -79,6 +80,22 @@ class EMA(Config):
     trainable_weights_only: bool = setting(True, "Leave batch-norm statistics unaveraged.")
 
 
+class ParameterGroup(Config):
+    """Every group that matches a weight applies to it, so multipliers multiply."""
+
+    pattern: str | list[str] = setting("*", "Names of weights, with * for anything: backbone/*.")
+    rate_multiplier: float = setting(1.0, "Multiplies their learning rate.", at_least=0)
+    decay_multiplier: float = setting(1.0, "Multiplies their weight decay.", at_least=0)
+    frozen: bool = setting(False, "Keep them fixed, and the statistics of wholly matched layers.")
+    warmup_learning_rate: float | None = setting(
+        None, "Their rate at step 0 of a linear warm-up; null follows the others.", at_least=0
+    )
+
+    def matches(self, name: str) -> bool:
+        patterns = [self.pattern] if isinstance(self.pattern, str) else self.pattern
+        return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+
+
 class Optimizer(OneOf):
     family = "optimizer"
     default_type = "sgd"
@@ -98,6 +115,7 @@ class OptimizationConfig(Config):
     learning_rate: LearningRate = setting(LearningRate, "The schedule.")
     warmup: Warmup = setting(Warmup, "A ramp at the start of the schedule.")
     ema: EMA | None = setting(None, "Evaluate and export a moving average of the weights.")
+    parameter_groups: list[ParameterGroup] = setting([], "Other rates, decay or none, by name.")
 
 
 def adamw_with_cosine(adamw: AdamW, rate: float, *, warmup_steps: int) -> OptimizationConfig:

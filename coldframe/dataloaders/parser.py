@@ -27,6 +27,8 @@ class Parser:
 
     If the decoder does too, training runs no function per record.
     """
+    host_only: tuple[str, ...] = ()
+    """Labels that the trainer leaves out of its batches, as no accelerator takes strings."""
 
     def __call__(self, example: Example, seed: tf.Tensor | None = None) -> Parsed:
         inputs, labels = self.parse(example, random.fresh_seed() if seed is None else seed)

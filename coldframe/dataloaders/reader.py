@@ -111,9 +111,17 @@ class Reader:
     ) -> tf.data.Dataset:
         """Full Batches with static shapes, for the trainer."""
         context = input_context or tf.distribute.InputContext()
+        parser = as_parser(parser)
         if self.data.is_training:
-            return self._finish(self._training(as_parser(parser), context, stream or Stream()))
-        return self._finish(self._evaluation(as_parser(parser), context))
+            batches = self._training(parser, context, stream or Stream())
+        else:
+            batches = self._evaluation(parser, context)
+        kept = [key for key in batches.element_spec.labels if key not in parser.host_only]
+        if len(kept) < len(batches.element_spec.labels):
+            batches = batches.map(
+                as_graph(lambda b: b._replace(labels={k: b.labels[k] for k in kept}))
+            )
+        return self._finish(batches)
 
     def _training(
         self, parser: Parser, context: tf.distribute.InputContext, stream: Stream

@@ -20,7 +20,7 @@ class Encoded:
     """How many training examples the records give, if not one each."""
 
 
-class Item(Protocol):
+class DatasetItem(Protocol):
     """An image, a clip or the like. It stays light: pixels are read only by `encode`."""
 
     @property
@@ -45,7 +45,7 @@ class Item(Protocol):
 
 @dataclass(frozen=True)
 class Dataset:
-    items: Sequence[Item]
+    items: Sequence[DatasetItem]
     classes: Mapping[int, str] = field(default_factory=dict)
     """Names by id. Without any, no label map is written."""
     task: Mapping[str, Any] = field(default_factory=dict)

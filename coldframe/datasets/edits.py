@@ -16,7 +16,7 @@ _SKELETON = ("task", "skeleton")
 _PART_NAMES = (*_SKELETON, "names")
 # What any conversion writes, as a key and its value.
 _ROUTINE = re.compile(
-    r"task\.(\w+_data\.(num_examples .*|input_path \$\{config_dir\}/\w+-\*\.tfrecord)"
+    r"task\.(\w+_data\.(num_examples .*|input_path (\$\{config_dir\}/\w+-\*\.tfrecord)?)"
     r"|label_map \$\{config_dir\}/label_map\.pbtxt|(annotation_file|model\.num_classes) null)"
 )
 

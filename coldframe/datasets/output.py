@@ -69,11 +69,11 @@ def write_descriptions(
     splits = {"train_data": "train", "validation_data": "val" if "val" in examples else "train"}
     if examples.get("test"):
         splits["test_data"] = "test"
-    else:  # Given to a run that had other data, it must not leave that data's test split.
-        task["test_data"] = {"input_path": "", "num_examples": None}
     for key, split in splits.items():
         shards = f"${{config_dir}}/{split}-*.tfrecord"
         task[key] = {"input_path": shards, "num_examples": examples[split], **task.get(key, {})}
+    # Given to a run that had other data, it must not leave that data's test split.
+    task.setdefault("test_data", {"input_path": "", "num_examples": None})
     config = yaml.safe_dump({"task": task}, sort_keys=False, allow_unicode=True)
     # By this, the next conversion into the folder tells what the user has edited.
     stored = {**summary, "written": written | {CONFIG: config}}

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from coldframe.datasets import tfrecord
-from coldframe.datasets.dataset import Encoded, Item
+from coldframe.datasets.dataset import DatasetItem, Encoded
 from coldframe.datasets.notes import Notes
 from coldframe.datasets.progress import progress
 
 SHARD_BYTES = 100 * 2**20
 
-_Result = tuple[Item, Encoded, Notes]
+_Result = tuple[DatasetItem, Encoded, Notes]
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Totals:
     barren: set[int] = field(default_factory=set)
     """The `id` of each item that gave no example, or no object."""
 
-    def add(self, item: Item, encoded: Encoded) -> None:
+    def add(self, item: DatasetItem, encoded: Encoded) -> None:
         examples = len(encoded.records) if encoded.examples is None else encoded.examples
         self.examples += examples
         self.counts.update(encoded.counts)
@@ -36,7 +36,7 @@ class Totals:
 
 
 def write_shards(
-    splits: Mapping[str, Sequence[Item]], folder: Path, notes: Notes
+    splits: Mapping[str, Sequence[DatasetItem]], folder: Path, notes: Notes
 ) -> dict[str, Totals]:
     totals = {split: Totals() for split in splits}
     first_seen: dict[bytes, tuple[str, str]] = {}
@@ -58,7 +58,7 @@ def write_shards(
     return totals
 
 
-def _shards(split: str, items: Sequence[Item]) -> list[tuple[str, int]]:
+def _shards(split: str, items: Sequence[DatasetItem]) -> list[tuple[str, int]]:
     """The name of each shard, and how many items go into it."""
     count = min(len(items), math.ceil(sum(item.size for item in items) / SHARD_BYTES) or 1)
     return [
@@ -80,7 +80,7 @@ def _note_copies(
             )
 
 
-def _encode_all(items: Iterable[Item]) -> Generator[_Result, None, None]:
+def _encode_all(items: Iterable[DatasetItem]) -> Generator[_Result, None, None]:
     """Only a few results wait at a time, so memory does not grow with the dataset.
 
     Reading, hashing and decoding release the GIL. Threads, unlike processes, are safe to start
@@ -98,6 +98,6 @@ def _encode_all(items: Iterable[Item]) -> Generator[_Result, None, None]:
             yield waiting.popleft().result()
 
 
-def _encode(item: Item) -> _Result:
+def _encode(item: DatasetItem) -> _Result:
     notes = Notes()
     return item, item.encode(notes), notes

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePath
 
-from coldframe.datasets.dataset import Item
+from coldframe.datasets.dataset import DatasetItem
 from coldframe.datasets.notes import Notes
 from coldframe.errors import DataError
 
@@ -88,8 +88,12 @@ def scored_whole(source: str) -> str:
 
 
 def arrange(
-    items: Sequence[Item], notes: Notes, *, hold_out: bool = True, barren: Collection[int] = ()
-) -> dict[str, list[Item]]:
+    items: Sequence[DatasetItem],
+    notes: Notes,
+    *,
+    hold_out: bool = True,
+    barren: Collection[int] = (),
+) -> dict[str, list[DatasetItem]]:
     """The source's own splits, completed so that there is "train" and, if possible, "val".
 
     Without `hold_out`, a source of one split stays whole, under the name "train". `barren`
@@ -130,7 +134,7 @@ def arrange(
     return {name: members for name, members in splits.items() if members}
 
 
-def _held_out(items: list[Item]) -> set[str]:
+def _held_out(items: list[DatasetItem]) -> set[str]:
     """Groups are ranked by a hash of their name, so adding data moves few of them across."""
     sizes = Counter(item.group for item in items)
     held: set[str] = set()

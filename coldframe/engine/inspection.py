@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.configs.data import DataConfig
-from coldframe.configs.loading.loader import checked
+from coldframe.configs.loading.loader import checked_copy
 from coldframe.dataloaders import checks
 from coldframe.dataloaders.faults import FAULT, NOTES, Fault
 from coldframe.dataloaders.reader import Reader
@@ -102,7 +102,7 @@ def _add(result: Inspection, example: dict[str, Any]) -> None:
 
 
 def _skipping(data: DataConfig) -> DataConfig:
-    data = checked(data)
+    data = checked_copy(data)
     data.skip_faulty_records = True
     return data
 

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.configs.experiment import ExperimentConfig, TaskConfig
+from coldframe.engine.optim import groups
 from coldframe.engine.optim.optimizer import Optimizer
 from coldframe.engine.strategy import Cluster, compute_dtype
 from coldframe.errors import ConfigError, UserError
@@ -25,20 +26,19 @@ def build_model(task: Task[Any], dtype: str = "float32") -> keras.Model:
         keras.config.set_dtype_policy(outer)
     if not model.weights:
         raise UserError(f"{type(task).__name__}.build_model gave a model that is not built yet.")
-    _freeze(model, task.config)
     return model
 
 
-def _freeze(model: keras.Model, config: TaskConfig) -> None:
+def _freeze_to_level(model: keras.Model, config: TaskConfig) -> None:
     level = config.init_checkpoint and config.freeze_to_level
     if not (config.freeze_backbone or level):
         return
     if "backbone" not in [layer.name for layer in model.layers]:
         raise ConfigError("The backbone is to be frozen, but this model has none.")
     backbone = model.get_layer("backbone")
-    if config.freeze_backbone:
-        backbone.trainable = False
-    elif str(level) in backbone.output:
+    if config.freeze_backbone:  # A parameter group sees to it.
+        return
+    if str(level) in backbone.output:
         keras.Model(backbone.input, backbone.output[str(level)]).trainable = False
     else:
         levels = ", ".join(backbone.output)
@@ -50,16 +50,21 @@ class Learner:
         self.config, self.task, self.cluster = config, task, cluster
         self.dtype = compute_dtype(config.runtime, cluster)
         loss_scale = config.runtime.loss_scale or ("dynamic" if self.dtype == "float16" else None)
+        optimization = config.trainer.optimizer_config
+        task_groups = task.config.parameter_groups(optimization)
         keras.utils.set_random_seed(config.runtime.seed)
         with cluster.strategy.scope():
             self.model = build_model(task, self.dtype)
+            groups.check_patterns(self.model, optimization.parameter_groups)
+            _freeze_to_level(self.model, task.config)
+            groups.freeze(self.model, [*task_groups, *optimization.parameter_groups])
             self.optimizer = Optimizer(
                 self.model,
-                config.trainer.optimizer_config,
+                optimization,
                 train_steps=config.trainer.train_steps or 1,
                 l2_weight_decay=task.l2_weight_decay,
                 loss_scale=loss_scale,
-                first_bias_rate=getattr(task.config, "smart_bias_lr", None),
+                task_groups=task_groups,
             )
         self._agree = tf.function(lambda: cluster.strategy.run(self._average), autograph=False)
 

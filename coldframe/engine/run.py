@@ -4,23 +4,25 @@ import contextlib
 import errno
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from coldframe import files
+from coldframe.configs.base import freeze
 from coldframe.configs.compare import advice
 from coldframe.configs.effects import effect_of
 from coldframe.configs.experiment import ExperimentConfig
-from coldframe.configs.loading.loader import checked
+from coldframe.configs.loading.loader import checked_copy
 from coldframe.console import log, show_log
-from coldframe.dataloaders.checks import explained
 from coldframe.dataloaders.reader import Reader
-from coldframe.drawing.sheet import contact_sheet
-from coldframe.engine.callbacks.reporter import Reporter
+from coldframe.engine.callbacks.base import Callback, Callbacks, RunState
+from coldframe.engine.callbacks.logs import MetricsLog, TensorBoard
+from coldframe.engine.callbacks.report import Report
+from coldframe.engine.callbacks.screen import Screen
+from coldframe.engine.callbacks.stopping import EarlyStopping, out_of_patience
 from coldframe.engine.data_checks import checked_reader, count_steps, note_overlap
-from coldframe.engine.inspection import draw_inputs
 from coldframe.engine.learner import Learner
 from coldframe.engine.modes import check_mode
 from coldframe.engine.runs import locks
@@ -28,17 +30,15 @@ from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.continuation import Continuation
 from coldframe.engine.runs.directory import RunDirectory
 from coldframe.engine.runs.fingerprints import fingerprint
-from coldframe.engine.runs.metrics_file import Line
+from coldframe.engine.runs.metrics_file import Line, MetricsFile
 from coldframe.engine.runs.yardstick import changes_since_best, departures
-from coldframe.engine.scorer import Scorer, follow
+from coldframe.engine.score_keeper import ScoreKeeper, announce, follow
 from coldframe.engine.strategy import Cluster, build_cluster
 from coldframe.engine.trainer import Trainer
-from coldframe.engine.validation import Validator
+from coldframe.engine.validation import ValidationPass
 from coldframe.engine.weights.initial import initialise
-from coldframe.errors import DataError, UserError
+from coldframe.errors import ConfigError, DataError, UserError
 from coldframe.tasks.base import Task, get_task
-
-INPUT_PICTURES = 8
 
 
 def run(
@@ -47,15 +47,17 @@ def run(
     *,
     mode: str = "train_and_eval",
     strategy: tf.distribute.Strategy | None = None,
+    callbacks: Iterable[Callback] = (),
 ) -> dict[str, Any]:
     """Trains or evaluates in `model_dir`, resuming what is there. `config` is left unchanged.
 
     Returns the last line written to `metrics.jsonl`. A `strategy` takes the place of the one that
-    `config.runtime` describes. Faults that the user can mend raise UserError.
+    `config.runtime` describes. `callbacks` follow those of `trainer.callbacks`. Faults that the
+    user can mend raise UserError.
     """
     check_mode(mode)
     show_log()
-    config, model_dir = checked(config), os.path.expanduser(model_dir)
+    config, model_dir = checked_copy(config), os.path.expanduser(model_dir)
     trains, scores = mode.startswith("train"), mode != "train"
     if mode == "eval" and not Checkpoints(model_dir).steps():
         Checkpoints(model_dir).require()
@@ -68,6 +70,9 @@ def run(
     train_reader = checked_reader(task, "train_data") if trains else None
     validation_reader = checked_reader(task, "validation_data") if scores else None
     count_steps(config, task)
+    users = [*(entry.build() for entry in config.trainer.callbacks if cluster.is_chief), *callbacks]
+    if strangers := [callback for callback in users if not isinstance(callback, Callback)]:
+        raise ConfigError(f"{strangers[0]!r} is not an instance of a coldframe.Callback subclass.")
     if train_reader and cluster.is_chief:
         note_overlap(config.task, train_reader, validation_reader)
         for note in advice(config):
@@ -77,18 +82,16 @@ def run(
         for role, is_taken in {"training": trains, "evaluating": scores}.items():
             if is_taken and cluster.is_chief:
                 stack.enter_context(locks.hold(model_dir, role))
-        reporter = Reporter(model_dir, config, cluster.is_chief)
-        stack.callback(reporter.close)
         if train_reader:
-            return _train(config, task, cluster, reporter, train_reader, model_dir, mode)
-        return _score(config, task, cluster, reporter, model_dir, mode)
+            return _train(config, task, cluster, users, train_reader, model_dir, mode)
+        return _score(config, task, cluster, users, model_dir, mode)
 
 
 def _train(
     config: ExperimentConfig,
     task: Task[Any],
     cluster: Cluster,
-    reporter: Reporter,
+    users: Sequence[Callback],
     reader: Reader,
     model_dir: str,
     mode: str,
@@ -101,17 +104,17 @@ def _train(
         directory.check_free()
     learner = Learner(config, task, cluster)
     state = _restore(learner, checkpoints)
-    scorer = Scorer(learner, checkpoints, reporter) if mode != "train" else None
-    on_the_way = scorer if mode == "train_and_eval" else None
+    scores = ScoreKeeper(learner, model_dir) if mode != "train" else None
+    on_the_way = scores if mode == "train_and_eval" else None
 
     is_over = learner.step >= (config.trainer.train_steps or 0)
-    is_over |= bool(on_the_way and on_the_way.out_of_patience)
+    is_over |= bool(on_the_way and out_of_patience(config.trainer, on_the_way.scores_since_best))
     changed = continuation.settle(learner.step, is_over=is_over) if continuation else []
     # Settings that alter weights are the run's only once a checkpoint has been trained with them.
     waits = any(effect_of(key, config.task) == "weights" for key in changed)
     pending: list[Callable[[], None]] = []
     if cluster.is_chief:
-        if continuation and not scorer and config.task.validation_data.is_set:
+        if continuation and not scores and config.task.validation_data.is_set:
             with contextlib.suppress(DataError):
                 changed = [*dict.fromkeys(changed + (changes_since_best(directory, config) or []))]
         launch = config, data or fingerprint(paths), learner.step, changed
@@ -119,20 +122,20 @@ def _train(
             pending.append(functools.partial(directory.record_launch, *launch))
         else:
             directory.record_launch(*launch)
-        reporter.metrics.forget_after(learner.step)
-        _announce(learner, model_dir, is_over)
-        if learner.step == 0:
-            _show_inputs(learner, reporter, reader)
-    if not is_over:
-        Trainer(learner, model_dir, reporter, on_the_way, state, pending).train()
-    return scorer.finish() if scorer else (reporter.metrics.read("train") or [{}])[-1]
+        _say_plan(learner, model_dir, is_over)
+    with _callbacks(learner, model_dir, mode, users) as callbacks:
+        if not is_over:
+            Trainer(learner, callbacks, on_the_way, state, pending).train()
+        if scores and learner.step:
+            return scores.score(callbacks)
+        return (MetricsFile(model_dir).read("train") or [{}])[-1]
 
 
 def _score(
     config: ExperimentConfig,
     task: Task[Any],
     cluster: Cluster,
-    reporter: Reporter,
+    users: Sequence[Callback],
     model_dir: str,
     mode: str,
 ) -> Line:
@@ -147,23 +150,24 @@ def _score(
             f"This is not the run's validation score, after a change of {', '.join(others)}. The "
             "report and `compare` leave it out. `coldframe evaluate` scores other data."
         )
-    if mode == "continuous_eval":
-        if not others:
-            scorer = Scorer(learner, checkpoints, reporter)
-            for _ in follow(learner, checkpoints):
-                scorer.score()
-            return scorer.finish()
-        validator = Validator(learner)
-        return [reporter.aside(step, validator.run()) for step in follow(learner, checkpoints)][-1]
-    _restore(learner, checkpoints)
-    evaluation = Validator(learner).run()
-    if others:
-        return reporter.aside(learner.step, evaluation)
-    if config.experiment and files.exists(directory.params_path):
-        reporter.config = directory.config()  # The report lists what the weights were trained with.
-    line = reporter.validation(learner.step, evaluation)
-    reporter.show(learner.step, evaluation)
-    return line
+    if mode == "eval":
+        _restore(learner, checkpoints)
+    steps = [learner.step] if mode == "eval" else follow(learner, checkpoints)
+    with _callbacks(learner, model_dir, mode, users) as callbacks:
+        if mode == "continuous_eval" and not others:
+            scores = ScoreKeeper(learner, model_dir)
+            return [scores.score(callbacks) for _ in steps][-1]
+        validation, split = ValidationPass(learner), "eval" if others else "validation"
+        return [announce(callbacks, step, validation.run(), split) for step in steps][-1]
+
+
+def _callbacks(learner: Learner, model_dir: str, mode: str, users: Sequence[Callback]) -> Callbacks:
+    freeze(learner.config)
+    state = RunState(learner.config, model_dir, mode, learner.task, learner.model, learner.step)
+    if not learner.cluster.is_chief:
+        return Callbacks(state, [], [])
+    own = [MetricsLog(), TensorBoard(), Screen(), Report(), EarlyStopping()]
+    return Callbacks(state, own, users)
 
 
 def _restore(learner: Learner, checkpoints: Checkpoints) -> dict[str, Any]:
@@ -184,19 +188,7 @@ def _restore(learner: Learner, checkpoints: Checkpoints) -> dict[str, Any]:
     return checkpoint.state
 
 
-def _show_inputs(learner: Learner, reporter: Reporter, reader: Reader) -> None:
-    """Pictures of the training data, for TensorBoard."""
-    if learner.config.trainer.input_pictures:
-        task, data = learner.task, learner.config.task.train_data
-        with explained(reader):
-            pictures = task.summary_pictures(data)
-            if inputs := draw_inputs(task, data, INPUT_PICTURES, learner.config.runtime.seed):
-                pictures["inputs"] = contact_sheet(inputs)
-        for name, picture in pictures.items():
-            reporter.picture("train", name, 0, picture)
-
-
-def _announce(learner: Learner, model_dir: str, is_over: bool) -> None:
+def _say_plan(learner: Learner, model_dir: str, is_over: bool) -> None:
     config = learner.config
     if is_over:
         is_early = learner.step < (config.trainer.train_steps or 0)

@@ -10,12 +10,12 @@ import tensorflow as tf
 
 from coldframe.console import log
 from coldframe.dataloaders.checks import explained
-from coldframe.engine.callbacks.reporter import Reporter, show_notes
+from coldframe.engine.callbacks.base import Callbacks
+from coldframe.engine.callbacks.screen import show_notes
 from coldframe.engine.learner import Learner
 from coldframe.engine.meter import Meter
-from coldframe.engine.progress import progress
 from coldframe.engine.runs.checkpoints import Checkpoints
-from coldframe.engine.scorer import Scorer
+from coldframe.engine.score_keeper import ScoreKeeper
 from coldframe.engine.signals import StopRequest
 from coldframe.engine.train_loop import TrainLoop
 from coldframe.errors import UserError
@@ -25,19 +25,18 @@ SECONDS_PER_CALL = 2.0
 
 
 class Trainer:
-    """`state` is that of the checkpoint being resumed. With a `scorer`, it evaluates on the way."""
+    """`state` is that of the checkpoint being resumed. With `scores`, it evaluates on the way."""
 
     def __init__(
         self,
         learner: Learner,
-        model_dir: str,
-        reporter: Reporter,
-        scorer: Scorer | None,
+        callbacks: Callbacks,
+        scores: ScoreKeeper | None,
         state: Mapping[str, Any],
         before_first_save: list[Callable[[], None]],
     ) -> None:
-        self._before_save = before_first_save
-        self._learner, self._reporter, self._scorer = learner, reporter, scorer
+        self._before_save, model_dir = before_first_save, callbacks.run.model_dir
+        self._learner, self._callbacks, self._scores = learner, callbacks, scores
         self._config, self._cluster = learner.config.trainer, learner.cluster
         self._model_dir, self._checkpoints = model_dir, Checkpoints(model_dir)
         self._last_step = self._config.train_steps or 0
@@ -64,19 +63,17 @@ class Trainer:
         if self._cluster.is_chief:
             show_notes("training", self._notes)
             if self._step < self._last_step:
-                log.info(f"Stopped early at step {self._step}: the score has ceased to improve.")
+                log.info(f"Stopped early at step {self._step}: {self._callbacks.run.stop_reason}.")
 
     def _run(self) -> None:
         steps_per_call = 1
+        self._callbacks.call("on_progress")
         while not self._is_over():
-            with progress("step", self._last_step, shown=self._cluster.is_chief) as update:
-                while True:
-                    steps_per_call = self._advance(steps_per_call)
-                    update(self._step, self._meter.describe(self._last_step - self._step))
-                    self._record()
-                    if self._is_due(self._config.validation_interval):
-                        break
+            steps_per_call = self._advance(steps_per_call)
+            self._record()
             self._evaluate_if_due()
+        if self._saved_step != self._step:
+            self._save()
 
     def _advance(self, steps: int) -> int:
         """Takes up to `steps` steps, and gives the number for the next call."""
@@ -105,16 +102,19 @@ class Trainer:
         return max(int(agreed[:, 1].min()), 1)
 
     def _record(self) -> None:
-        config = self._config
-        if self._is_due(config.summary_interval):
-            rate = float(self._learner.optimizer.schedule(tf.constant(self._step - 1.0)))
-            notes = {"notes": dict(+self._notes)} if +self._notes else {}
-            self._reporter.training(
-                self._step, {**self._meter.flush(), "learning_rate": rate, **notes}
-            )
-        is_scored = self._scorer is not None and self._is_due(config.validation_interval)
-        if self._signal or is_scored or self._is_due(config.checkpoint_interval):
-            self._save()
+        config, run = self._config, self._callbacks.run
+        run.step, run.pace = self._step, self._meter.describe(self._last_step - self._step)
+        try:
+            self._callbacks.call("on_progress")
+            if self._is_due(config.summary_interval):
+                rate = float(self._learner.optimizer.schedule(tf.constant(self._step - 1.0)))
+                line = {"step": self._step, "split": "train", **self._meter.flush()}
+                notes = {"notes": dict(+self._notes)} if +self._notes else {}
+                self._callbacks.call("on_summary", line | {"learning_rate": rate, **notes})
+        finally:  # Not even a callback that exits may cost a checkpoint.
+            is_scored = self._scores is not None and self._is_due(config.validation_interval)
+            if self._signal or is_scored or self._is_due(config.checkpoint_interval):
+                self._save()
         if self._signal:
             self._stop.signal = self._signal
             self._stop.honour()
@@ -128,10 +128,10 @@ class Trainer:
             raise self._diverged("a weight is not finite")
         while self._before_save:
             self._before_save.pop()()
+        self._saved_step = self._step
         if self._cluster.is_chief:
             path = self._checkpoints.save(arrays, state, self._config.max_to_keep)
-            log.info(f"Saved {path}")
-        self._saved_step = self._step
+            self._callbacks.call("on_checkpoint", path)
 
     def _evaluate_if_due(self) -> None:
         def stop_if_asked() -> None:
@@ -139,8 +139,8 @@ class Trainer:
                 self._stop.honour()  # This step's checkpoint was written before scoring began.
 
         is_due = self._is_due(self._config.validation_interval)
-        if self._scorer and is_due and self._step not in self._scorer.scored_steps:
-            self._scorer.score(check=stop_if_asked)
+        if self._scores and is_due and self._step not in self._scores.scored_steps:
+            self._scores.score(self._callbacks, check=stop_if_asked)
 
     def _note(self, notes: Counter[str]) -> None:
         for name in (+notes).keys() - (+self._notes).keys():
@@ -159,7 +159,9 @@ class Trainer:
         return self._step % interval == 0 or self._step == self._last_step
 
     def _is_over(self) -> bool:
-        return self._step >= self._last_step or bool(self._scorer and self._scorer.out_of_patience)
+        """Only the chief has callbacks, so the others learn from it whether one asks to stop."""
+        asked = self._cluster.exchange([self._callbacks.run.stop_reason is not None])
+        return self._step >= self._last_step or bool(asked.any())
 
     def _diverged(self, problem: str) -> UserError:
         kept = "No checkpoint had been written."

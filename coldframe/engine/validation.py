@@ -38,7 +38,7 @@ class Evaluation:
         return {"step": step, "split": split, "examples": self.examples, **self.scores.metrics}
 
 
-class Validator:
+class ValidationPass:
     def __init__(self, learner: Learner) -> None:
         self._learner, self._task = learner, learner.task
         data = learner.config.task.validation_data

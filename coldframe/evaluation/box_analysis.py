@@ -7,17 +7,17 @@ import numpy as np
 
 from coldframe.console import Plot, Table
 from coldframe.evaluation.base import Scores
-from coldframe.evaluation.box_scores import MATCH_IOU, Detections, Objects, overlaps
+from coldframe.evaluation.box_scores import MATCH_IOU, Detections, ImageTruth, overlaps
 
 CONFIDENT = 0.3
 """The score from which a detection is drawn, and counts towards an image's errors."""
 CURVES_SHOWN, CLASSES_SHOWN, POINTS = 10, 24, 200
 SPURIOUS, IGNORED = -1, -2
 
-Image = tuple[Objects, Detections]
+Image = tuple[ImageTruth, Detections]
 
 
-def match(truth: Objects, found: Detections, *, same_class: bool = True) -> np.ndarray:
+def match(truth: ImageTruth, found: Detections, *, same_class: bool = True) -> np.ndarray:
     """For each detection its object, or SPURIOUS, or IGNORED on a crowd or a difficult object.
 
     The best scores choose first.
@@ -39,7 +39,7 @@ def match(truth: Objects, found: Detections, *, same_class: bool = True) -> np.n
     return result
 
 
-def errors(truth: Objects, found: Detections) -> float:
+def errors(truth: ImageTruth, found: Detections) -> float:
     """Missed objects plus spurious detections, among the confident ones."""
     matches = match(truth, _from_score(found, CONFIDENT))
     return float(truth.is_counted.sum() - (matches >= 0).sum() + (matches == SPURIOUS).sum())

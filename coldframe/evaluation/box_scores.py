@@ -31,7 +31,7 @@ FIGURES = {
 }
 
 
-class Objects(NamedTuple):
+class ImageTruth(NamedTuple):
     """The ground truth of one image."""
 
     boxes: np.ndarray
@@ -57,7 +57,7 @@ class Detections(NamedTuple):
 
 
 def score_boxes(
-    images: Sequence[tuple[Objects, Detections]],
+    images: Sequence[tuple[ImageTruth, Detections]],
     names: Mapping[int, str],
     max_detections: int = STANDARD_CAP,
 ) -> Scores:
@@ -89,14 +89,14 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def difficult_notes(truths: Sequence[Objects], switch: str) -> list[str]:
+def difficult_notes(truths: Sequence[ImageTruth], switch: str) -> list[str]:
     """How many difficult objects were ignored. `switch` tells the user how to count them."""
     count = sum(int((truth.is_difficult & ~truth.is_crowd).sum()) for truth in truths)
     note = f"Ignored {plural(count, 'object')} marked difficult, as VOC does. {switch} to count"
     return [f"{note} every object."] if count else []
 
 
-def overlaps(boxes: np.ndarray, truth: Objects) -> np.ndarray:
+def overlaps(boxes: np.ndarray, truth: ImageTruth) -> np.ndarray:
     """[k, n] IoU; for a crowd, the share of the detection that lies within it."""
     low = np.maximum(boxes[:, None, :2], truth.boxes[:, :2])
     high = np.minimum(
@@ -108,7 +108,7 @@ def overlaps(boxes: np.ndarray, truth: Objects) -> np.ndarray:
     return shared / np.maximum(union, 1e-12)
 
 
-def _in_coco_terms(truth: Objects, found: Detections) -> list[np.ndarray]:
+def _in_coco_terms(truth: ImageTruth, found: Detections) -> list[np.ndarray]:
     """Boxes, classes, areas and crowd flags, under which COCO's protocol ignores what VOC's does.
 
     A crowd would also excuse any small box within it. So a difficult object gets an area beyond
@@ -124,13 +124,13 @@ def _in_coco_terms(truth: Objects, found: Detections) -> list[np.ndarray]:
 
 
 def _curves(
-    images: Sequence[tuple[Objects, Detections]], class_ids: list[int], max_detections: int
+    images: Sequence[tuple[ImageTruth, Detections]], class_ids: list[int], max_detections: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Precision [IoU, recall, class, size, cap] and recall [IoU, class, size, cap]; -1 if empty."""
     # Images and classes are renumbered from 1, since the library takes only some ids.
     numbers = np.arange(1, len(images) + 1)
     truths, founds = [_in_coco_terms(*image) for image in images], [found for _, found in images]
-    truth = Objects(*map(np.concatenate, zip(*truths, strict=True)))
+    truth = ImageTruth(*map(np.concatenate, zip(*truths, strict=True)))
     found = Detections(*map(np.concatenate, zip(*founds, strict=True)))
 
     kept = np.isin(truth.classes, class_ids)
@@ -186,7 +186,7 @@ def _distinct(names: dict[int, str]) -> dict[int, str]:
     return {id: name if uses[name] == 1 else f"{name} ({id})" for id, name in names.items()}
 
 
-def _notes(images: Sequence[tuple[Objects, Detections]], max_detections: int) -> list[str]:
+def _notes(images: Sequence[tuple[ImageTruth, Detections]], max_detections: int) -> list[str]:
     notes = []
     sizes = [int(truth.is_counted.sum()) for truth, _ in images]
     if not any(sizes):

@@ -11,7 +11,7 @@ from coldframe.evaluation.box_analysis import add_analysis, errors
 from coldframe.evaluation.box_scores import (
     STANDARD_CAP,
     Detections,
-    Objects,
+    ImageTruth,
     difficult_notes,
     plural,
     score_boxes,
@@ -42,7 +42,7 @@ class BoxEvaluator:
         self._ignore_difficult = ignore_difficult
         self._names = self._file.names if self._file else dict(names)
         self._max_detections = max_detections
-        self._images: list[tuple[Any, Objects, Detections]] = []
+        self._images: list[tuple[Any, ImageTruth, Detections]] = []
         self._not_finite = 0
 
     def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> float | None:
@@ -162,13 +162,13 @@ class _TruthFile:
 
 def _objects(
     example: Mapping[str, Any], height: int, width: int, ignore_difficult: bool
-) -> Objects:
+) -> ImageTruth:
     normalised = np.asarray(example["groundtruth_boxes"], float).reshape(-1, 4)
     boxes = _xywh(normalised * [height, width, height, width])
     areas = np.asarray(example["groundtruth_area"], float)
     # A box that weighs nothing in training is scored as a crowd is: neither hit nor missed.
     is_weightless = np.equal(example.get("groundtruth_weights", 1), 0)
-    return Objects(
+    return ImageTruth(
         boxes,
         np.array(example["groundtruth_classes"], int),
         np.where(areas < 0, boxes[:, 2] * boxes[:, 3], areas),

@@ -12,7 +12,7 @@ import numpy as np
 from coldframe import files
 from coldframe.datasets.formats import coco
 from coldframe.errors import DataError
-from coldframe.evaluation.box_scores import Objects, plural
+from coldframe.evaluation.box_scores import ImageTruth, plural
 
 MAX_BYTES = 2 * 2**30
 
@@ -101,7 +101,7 @@ class Truth:
     names: dict[int, str] = field(default_factory=dict)
     classes: dict[Id, int] = field(default_factory=dict)
     """The key in `names` of each category id. It is the id itself, unless that is text."""
-    objects: dict[Id, Objects] = field(default_factory=dict)
+    objects: dict[Id, ImageTruth] = field(default_factory=dict)
     sizes: dict[Id, tuple[Any, Any]] = field(default_factory=dict)
     """Height and width as the file states them, or None."""
     file_names: dict[Id, str] = field(default_factory=dict)
@@ -193,7 +193,7 @@ def _add_annotations(truth: Truth, annotations: list[Any], ignore_difficult: boo
             "rotation, a negative size or only a polygon describes."
         )
     for id, each in rows.items():
-        truth.objects[id] = Objects(*columns(each, int, float, bool, bool))
+        truth.objects[id] = ImageTruth(*columns(each, int, float, bool, bool))
 
 
 def columns(rows: list[tuple[Any, ...]], *dtypes: type) -> Iterator[np.ndarray]:

@@ -17,11 +17,11 @@ from coldframe.datasets.splits import no_such_split, scored_whole
 from coldframe.engine.data_checks import checked_reader
 from coldframe.engine.learner import Learner
 from coldframe.engine.runs.checkpoints import Checkpoints
-from coldframe.engine.runs.directory import RunDirectory
+from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
 from coldframe.engine.runs.metrics_file import Line, plain
 from coldframe.engine.runs.yardstick import scoring_files
 from coldframe.engine.strategy import build_cluster
-from coldframe.engine.validation import Evaluation, Validator
+from coldframe.engine.validation import Evaluation, ValidationPass
 from coldframe.errors import ConfigError, DataError
 from coldframe.records.label_map import read_label_map
 from coldframe.tasks.base import get_task
@@ -49,7 +49,7 @@ def score_run(
     show_log()
     model_dir = os.path.expanduser(model_dir)
     checkpoint = Checkpoints(model_dir).require(prefer_best=True)
-    config = RunDirectory(model_dir).config()
+    config = RunDirectory(model_dir).config(without=TRAINING_CODE)
     _point_at(config, split, os.path.expanduser(data) if data else None)
     # The run has saved what it took from these, and this may be another machine.
     config.task.init_checkpoint, config.trainer.validation_steps = None, -1
@@ -64,7 +64,7 @@ def score_run(
         raise DataError(f"{error}{hint}") from error
     learner = Learner(config, task, cluster)
     learner.restore({f"model/{k}": v for k, v in checkpoint.weights().items()}, checkpoint.path)
-    evaluation = Validator(learner).run()
+    evaluation = ValidationPass(learner).run()
     return plain(evaluation.line(checkpoint.state["step"], SPLITS[split])), evaluation
 
 

@@ -13,7 +13,8 @@ from coldframe.dataloaders.source import Part, Source, match_files
 from coldframe.datasets.notes import some_of
 from coldframe.errors import UserError
 from coldframe.records import keys
-from coldframe.tasks.base import Given, Task
+from coldframe.tasks.base import Task
+from coldframe.tasks.serving import ServingInputs
 
 MANY_TIMES = 4
 FILES_READ, RECORDS_READ = 4, 8
@@ -35,7 +36,7 @@ class InputNotes:
         self._size = None if "box" in serving.spec else serving.size
         self._names: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
-    def see(self, given: Given, name: str) -> None:
+    def see(self, given: ServingInputs, name: str) -> None:
         if given.get("is_stretched"):
             self._names[_STRETCHED][name] = None
         side = max(getattr(given.get("image"), "shape", [0])[:2], default=0)

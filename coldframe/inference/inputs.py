@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coldframe import files
-from coldframe.configs.loading.loader import checked
+from coldframe.configs.loading.loader import checked_copy
 from coldframe.dataloaders.checks import explained
 from coldframe.dataloaders.faults import FAULT, Fault
 from coldframe.dataloaders.reader import Reader
@@ -19,7 +19,7 @@ from coldframe.engine import outputs
 from coldframe.errors import DataError, UserError
 from coldframe.evaluation.coco_json import parse_id
 from coldframe.inference.predictor import Predictor
-from coldframe.tasks.base import Given
+from coldframe.tasks.serving import ServingInputs
 
 _NUMBER = re.compile("([0-9]+)")
 
@@ -31,12 +31,12 @@ class InputFile(NamedTuple):
     is_records: bool
 
 
-class Item(NamedTuple):
+class ExampleGroup(NamedTuple):
     """One image, or one file of poses: the examples that share an id and a picture."""
 
     id: int | str
     name: str
-    examples: Iterable[Given]
+    examples: Iterable[ServingInputs]
 
 
 def find_inputs(patterns: Iterable[str], suffixes: tuple[str, ...], out: str) -> list[InputFile]:
@@ -80,7 +80,7 @@ def distinct_ids(items: Sequence[tuple[int | str, str]]) -> list[int | str]:
 
 def read_items(
     predictor: Predictor, inputs: Iterable[InputFile], on_fault: Callable[[str], None]
-) -> Iterator[Item]:
+) -> Iterator[ExampleGroup]:
     """What cannot be read goes to `on_fault`, and the rest is still given."""
     for is_records, group in itertools.groupby(inputs, lambda file: file.is_records):
         if is_records:
@@ -92,14 +92,14 @@ def read_items(
             except UserError as error:
                 on_fault(str(error))
             else:
-                yield Item(parse_id(os.path.splitext(file.name)[0]), file.name, examples)
+                yield ExampleGroup(parse_id(os.path.splitext(file.name)[0]), file.name, examples)
 
 
 def record_items(
     predictor: Predictor, paths: str | list[str], on_fault: Callable[[str], None]
-) -> Iterator[Item]:
+) -> Iterator[ExampleGroup]:
     """Records are read as the run read its validation data, whatever classes they name."""
-    data = checked(predictor.task.config.validation_data)
+    data = checked_copy(predictor.task.config.validation_data)
     data.input_path, data.tfds_name, data.skip_faulty_records = paths, "", False
     if data.decoder.type == "label_map_decoder":
         data.decoder.type = "simple_decoder"
@@ -126,7 +126,7 @@ def record_items(
                 place = f"{os.path.basename(example['file'].decode())}-{example['record']}"
                 id, name = (_text(example.get(key)) for key in ("source_id", "file_name"))
                 given = [predictor.serving.from_record(each) for each in (example, *others)]
-                yield Item(parse_id(id or place), name or id or place, given)
+                yield ExampleGroup(parse_id(id or place), name or id or place, given)
     except DataError as error:
         on_fault(str(error))
 

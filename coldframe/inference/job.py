@@ -18,9 +18,15 @@ from coldframe.drawing.sheet import png_bytes
 from coldframe.engine import outputs
 from coldframe.engine.progress import progress
 from coldframe.errors import ConfigError, did_you_mean
-from coldframe.inference.inputs import InputFile, Item, distinct_ids, find_inputs, read_items
+from coldframe.inference.inputs import (
+    ExampleGroup,
+    InputFile,
+    distinct_ids,
+    find_inputs,
+    read_items,
+)
 from coldframe.inference.predictor import BATCH_SIZE, Prediction, Predictor
-from coldframe.tasks.base import Given
+from coldframe.tasks.serving import ServingInputs
 
 Entry = dict[str, Any]
 
@@ -44,7 +50,7 @@ class BoxSource:
             hint = did_you_mean(str(self.class_name), names)
             raise ConfigError(f'The detector has no class "{self.class_name}".{hint}')
 
-    def crops(self, item: Item, predictor: Predictor) -> Item:
+    def crops(self, item: ExampleGroup, predictor: Predictor) -> ExampleGroup:
         whole, detector = next(iter(item.examples)), self.detector
         image = whole["image"]
         given = detector.serving.accept(image) | {"is_stretched": whole.get("is_stretched")}
@@ -124,8 +130,8 @@ class Job:
         return [{"image_id": ids[number]} | entry for number, entry in rows]
 
     def _examples(
-        self, items: Iterable[Item], seen: list[tuple[int | str, str]]
-    ) -> Iterator[tuple[Given, Any]]:
+        self, items: Iterable[ExampleGroup], seen: list[tuple[int | str, str]]
+    ) -> Iterator[tuple[ServingInputs, Any]]:
         """Each with its item's place in `seen`, which gains the id and name."""
         for item in items:
             self.items += 1
@@ -135,7 +141,7 @@ class Job:
                 self.predictor.notes.see(given, item.name)
                 yield given, (len(seen) - 1, given)
 
-    def _draw(self, given: Given, prediction: Prediction, under: np.ndarray | None) -> Any:
+    def _draw(self, given: ServingInputs, prediction: Prediction, under: np.ndarray | None) -> Any:
         """Several examples of one image are drawn over each other."""
         if "image" not in given:
             return None

@@ -12,11 +12,12 @@ from PIL import Image
 from coldframe import files
 from coldframe.engine.learner import build_model
 from coldframe.engine.runs.checkpoints import Checkpoints
-from coldframe.engine.runs.directory import RunDirectory
+from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
 from coldframe.errors import DataError, UserError
 from coldframe.inference.input_notes import InputNotes
 from coldframe.models.weights import named_weights
-from coldframe.tasks.base import Given, get_task
+from coldframe.tasks.base import get_task
+from coldframe.tasks.serving import ServingInputs
 
 BATCH_SIZE = 8
 Prediction = dict[str, Any]
@@ -33,7 +34,7 @@ def load(model_dir: files.PathLike) -> "Predictor":
 class Predictor:
     def __init__(self, model_dir: str) -> None:
         checkpoint = Checkpoints(model_dir).require(prefer_best=True)
-        self.config = RunDirectory(model_dir).config()
+        self.config = RunDirectory(model_dir).config(without=TRAINING_CODE)
         self.checkpoint_path, self.step = checkpoint.path, int(checkpoint.state["step"])
         settings = self.config.task
         # The run has saved what it took from these, and they may since have moved or changed.
@@ -76,7 +77,7 @@ class Predictor:
         return results
 
     def stream(
-        self, examples: Iterable[tuple[Given, Any]], batch_size: int = BATCH_SIZE
+        self, examples: Iterable[tuple[ServingInputs, Any]], batch_size: int = BATCH_SIZE
     ) -> Iterator[tuple[Prediction, Any]]:
         """The raw prediction of each (inputs, tag), with its tag. One batch is held at a time."""
         examples = iter(examples)
@@ -95,7 +96,7 @@ class Predictor:
         """The graph that validation scored, and that exports hold."""
         return self.task.predict(self.model, *self.task.prepare(inputs, labels, training=False))
 
-    def tensors(self, given: Given) -> dict[str, tf.Tensor]:
+    def tensors(self, given: ServingInputs) -> dict[str, tf.Tensor]:
         tensors = {}
         for name, spec in self.serving.spec.items():
             value = np.asarray(given[name]) if name in given else None
@@ -108,14 +109,14 @@ class Predictor:
             tensors[name] = tf.constant(value.astype(spec.dtype.as_numpy_dtype, copy=False))
         return tensors
 
-    def _examples(self, items: Iterable[Any]) -> Iterator[tuple[Given, None]]:
+    def _examples(self, items: Iterable[Any]) -> Iterator[tuple[ServingInputs, None]]:
         for number, item in enumerate(items):
             is_path = isinstance(item, str | os.PathLike)
             for given in self._read(item):
                 self.notes.see(given, os.fspath(item) if is_path else f"input {number}")
                 yield given, None
 
-    def _read(self, item: Any) -> Iterator[Given]:
+    def _read(self, item: Any) -> Iterator[ServingInputs]:
         serving = self.serving
         if isinstance(item, str | os.PathLike):
             return serving.read(os.path.expanduser(item))

@@ -6,9 +6,7 @@ import tensorflow as tf
 
 from coldframe.ops.boxes import clip_boxes, corners
 from coldframe.ops.tuning import branches
-
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
+from coldframe.records.pixels import BYTES, IMAGENET, Normalisation
 
 
 class ImageInfo(NamedTuple):
@@ -108,15 +106,24 @@ def to_uint8(pixels: tf.Tensor) -> tf.Tensor:
     return tf.cast(pixels + 0.5, tf.uint8)
 
 
-def normalise(images: tf.Tensor, extent: tf.Tensor | None = None) -> tf.Tensor:
-    """[..., H, W, 3] pixels in [0, 255], with ImageNet's mean and deviation taken out.
+def normalise(
+    images: tf.Tensor,
+    extent: tf.Tensor | None = None,
+    *,
+    to: Normalisation = IMAGENET,
+    source: Normalisation = BYTES,
+) -> tf.Tensor:
+    """[..., H, W, 3] pixels as float32 in the range `to`. By default they come in [0, 255].
 
     Beyond the [..., 2] `extent` the result is zero, as if padding had come after normalising.
     """
+    if to == source and extent is None:
+        return tf.cast(images, tf.float32)
     leading = [-1] * (images.shape.rank - 3)
     height, width = (images.shape[axis] or tf.shape(images)[axis] for axis in (-3, -2))
-    scale = tf.tile([1 / (255 * std) for std in IMAGENET_STD], [width])
-    shift = tf.tile([m / s for m, s in zip(IMAGENET_MEAN, IMAGENET_STD, strict=True)], [width])
+    channels = list(zip(*source, *to, strict=True))
+    scale = tf.tile([old_std / std for _, old_std, _, std in channels], [width])
+    shift = tf.tile([(mean - old_mean) / std for old_mean, _, mean, std in channels], [width])
     # Broadcasting along rows is several times faster than along an axis of three.
     rows = tf.cast(tf.reshape(images, [*leading, height, 3 * width]), tf.float32) * scale - shift
     if extent is not None:
@@ -126,7 +133,6 @@ def normalise(images: tf.Tensor, extent: tf.Tensor | None = None) -> tf.Tensor:
     return tf.reshape(rows, [*leading, height, width, 3])
 
 
-def denormalise(images: tf.Tensor) -> tf.Tensor:
+def denormalise(images: tf.Tensor, source: Normalisation = IMAGENET) -> tf.Tensor:
     """The uint8 pixels that `normalise` was given."""
-    pixels = (tf.cast(images, tf.float32) * IMAGENET_STD + IMAGENET_MEAN) * 255.0
-    return to_uint8(tf.clip_by_value(pixels, 0.0, 255.0))
+    return to_uint8(tf.clip_by_value(normalise(images, to=BYTES, source=source), 0.0, 255.0))

@@ -1,11 +1,7 @@
-"""Settings that follow from a dataset or from the initial weights, rather than from the user."""
+"""Settings that follow from a dataset, rather than from the user."""
 
-import copy
 import os
 
-import yaml
-
-from coldframe import files
 from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import TaskConfig
 from coldframe.configs.loading import nodes
@@ -13,7 +9,6 @@ from coldframe.configs.loading.merge import Merger
 from coldframe.dataloaders.source import match_files
 from coldframe.datasets.cache import is_dataset_source, records_folder
 from coldframe.errors import DataError
-from coldframe.models.pretrained.timm import adopt_convention, is_pretrained
 
 SPLITS = {True: "train_data", False: "validation_data"}
 KEPT = ("model", "annotation_file")
@@ -40,8 +35,7 @@ class DatasetSources:
                 self._point_at_records(data)
 
     def resolve(self, data: DataConfig) -> DataConfig:
-        """A copy of `data` that names records where it named a source."""
-        data = copy.deepcopy(data)
+        """Makes `data` name records where it names a source."""
         if not (data.is_set or data.is_training):
             data.input_path = self._lent
         if _is_source(data):
@@ -85,22 +79,6 @@ def is_present(data: DataConfig) -> bool:
         return bool(data.tfds_name or match_files(data.input_path))
     except DataError:
         return False
-
-
-def fit_backbone_to_weights(config: TaskConfig) -> None:
-    """A ResNet with no stated convention takes that of its initial weights."""
-    backbone, source = getattr(config.model, "backbone", None), config.init_checkpoint
-    if backbone is None or not source:
-        return
-    if is_pretrained(source):
-        adopt_convention(backbone, source)
-    elif backbone.type == "resnet" and backbone.resnet.convention is None:
-        run = os.path.dirname(os.path.dirname(source)) if source.endswith(".npz") else source
-        if files.exists(params := os.path.join(run, "params.yaml")):
-            stored = yaml.safe_load(files.read_bytes(params))
-            for key in ("task", "model", "backbone", "resnet", "convention"):
-                stored = stored.get(key) if isinstance(stored, dict) else None
-            backbone.resnet.convention = stored
 
 
 def _check_mix(data: DataConfig) -> None:

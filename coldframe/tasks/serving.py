@@ -14,7 +14,7 @@ from coldframe.dataloaders.parser import Parsed, Parser
 from coldframe.datasets.images import IMAGE_SUFFIXES, as_rgb, stored_image, unchanged_file
 from coldframe.errors import DataError
 
-Given = dict[str, Any]
+ServingInputs = dict[str, Any]
 """One example's inputs, under the names of `Serving.spec`."""
 
 
@@ -62,7 +62,7 @@ class Serving:
         """Whether `--index` applies."""
         return type(self).finish is not Serving.finish
 
-    def example(self, given: Given) -> Example:
+    def example(self, given: ServingInputs) -> Example:
         """What the decoder would give for these inputs, had they no annotations."""
         size = tf.shape(given["image"], tf.int64)
         return given | {
@@ -77,7 +77,7 @@ class Serving:
             **dict.fromkeys(["groundtruth_area", "groundtruth_weights"], tf.zeros([0])),
         }
 
-    def parse(self, given: Given) -> Parsed:
+    def parse(self, given: ServingInputs) -> Parsed:
         return self.parser(self.example(given), tf.zeros([2], tf.int64))
 
     def fixed_spec(self, size: tuple[int, int] | None = None) -> dict[str, tf.TensorSpec]:
@@ -86,7 +86,7 @@ class Serving:
             return self.spec
         return self.spec | {"image": tf.TensorSpec([*(size or self.size or ()), 3], tf.uint8)}
 
-    def parse_fixed(self, given: Given) -> Parsed:
+    def parse_fixed(self, given: ServingInputs) -> Parsed:
         """`parse` for `fixed_spec`, in ops that TFLite and ONNX have."""
         return self.parse(given)
 
@@ -94,7 +94,7 @@ class Serving:
         """What an export's users must know of its inputs and outputs, as JSON."""
         return {"image": "uint8 RGB pixels, upright"}
 
-    def read(self, path: str) -> Iterator[Given]:
+    def read(self, path: str) -> Iterator[ServingInputs]:
         """The examples in one of the user's files. Raises DataError if it cannot be read.
 
         A dict under "origin" is copied into the example's entries, to tell where it came from.
@@ -102,7 +102,7 @@ class Serving:
         stored = stored_image(path)
         yield self.accept(_decoded(stored.encoded, path)) | {"is_stretched": stored.is_stretched}
 
-    def origin(self, given: Given, name: str) -> dict[str, Any]:
+    def origin(self, given: ServingInputs, name: str) -> dict[str, Any]:
         """What entries say of where an example is from. `name` tells its file from all others."""
         return dict(given.get("origin", {}))
 
@@ -115,14 +115,14 @@ class Serving:
             return read_pixels(os.path.expanduser(image))
         return as_rgb(image) if isinstance(image, np.ndarray) and self.takes_rgb else image
 
-    def accept(self, value: Any) -> Given:
+    def accept(self, value: Any) -> ServingInputs:
         """One example as Python code passes it: a dict, or the first input alone.
 
         Inputs that are left out take their defaults here.
         """
         return dict(value) if isinstance(value, Mapping) else {next(iter(self.spec)): value}
 
-    def from_record(self, example: Example) -> Given:
+    def from_record(self, example: Example) -> ServingInputs:
         """The inputs within an example that the decoder has loaded."""
         return self.accept({name: example[name] for name in self.spec if name in example})
 

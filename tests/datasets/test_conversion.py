@@ -57,6 +57,7 @@ def test_the_output_describes_itself_and_the_source_is_untouched(pets, out):
             "model": {"num_classes": None},
             "train_data": {"input_path": "${config_dir}/train-*.tfrecord", "num_examples": 2},
             "validation_data": {"input_path": "${config_dir}/val-*.tfrecord", "num_examples": 2},
+            "test_data": {"input_path": "", "num_examples": None},
         }
     }
 
@@ -164,7 +165,7 @@ def test_another_kind_of_record_is_split_sharded_and_described(out):
     summary = write_dataset(dataset, out, "clips", Notes())
     assert summary["splits"] == {"train": {"frames": 16}, "val": {"frames": 4}}
     task = yaml.safe_load((out / "data.yaml").read_text())["task"]
-    assert list(task) == ["train_data", "validation_data"]
+    assert list(task) == ["train_data", "validation_data", "test_data"]
     assert (task["train_data"]["seed"], task["train_data"]["num_examples"]) == (1, 16)
     paths = [str(out / f"train-0000{index}-of-00004.tfrecord") for index in range(4)]
     records = [list(tf.data.TFRecordDataset(path).as_numpy_iterator()) for path in paths]

@@ -93,11 +93,12 @@ def test_a_run_that_is_stopped_and_killed_ends_with_the_weights_of_an_unbroken_o
     assert [line["step"] for line in metrics(run)] == list(range(100, 1201, 100))
 
 
-def test_two_workers_survive_a_kill_and_score_as_one_process_does(tmp_path, launch):
+def test_two_workers_survive_a_kill_stop_together_and_score_as_one_process_does(tmp_path, launch):
     run = tmp_path / "run"
     settings = [
         rectangle_data(tmp_path),
-        "trainer={train_steps: 60, checkpoint_interval: 20, summary_interval: 20}",
+        "trainer={train_steps: 70, checkpoint_interval: 20, summary_interval: 20}",
+        "trainer.callbacks=[{stop_at: {step: 60}}]",
         "trainer.optimizer_config.learning_rate.cosine.initial_learning_rate=0.02",
     ]
 

@@ -3,7 +3,7 @@ import pytest
 
 from coldframe.evaluation.base import Scores
 from coldframe.evaluation.box_analysis import add_analysis, errors
-from coldframe.evaluation.box_scores import Detections, Objects
+from coldframe.evaluation.box_scores import Detections, ImageTruth
 
 
 def at(*columns):
@@ -11,7 +11,7 @@ def at(*columns):
 
 
 # Cats in columns 0, 1 and 2, a dog in 3, and a crowd of cats in 4.
-TRUTH = Objects(at(0, 1, 2, 3, 4), np.array([1, 1, 1, 2, 1]), np.ones(5), np.arange(5) == 4)
+TRUTH = ImageTruth(at(0, 1, 2, 3, 4), np.array([1, 1, 1, 2, 1]), np.ones(5), np.arange(5) == 4)
 # Right; within the crowd; a second guess; a cat called a dog; right; a faint guess at nothing.
 FOUND = Detections(
     at(0, 4, 0, 1, 3, 9), np.array([1, 1, 1, 2, 2, 1]), np.array([0.9, 0.85, 0.8, 0.7, 0.6, 0.1])

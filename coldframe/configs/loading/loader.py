@@ -60,7 +60,7 @@ def from_layers(name: str | None, layers: list[nodes.Node]) -> ExperimentConfig:
     return config
 
 
-def checked(config: C) -> C:
+def checked_copy(config: C) -> C:
     """A copy of a config that Python code has built or changed, checked as a file would be."""
     result = copy.deepcopy(config)
     merger = Merger(result)

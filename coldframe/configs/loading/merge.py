@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from coldframe import registry
-from coldframe.configs.base import Config, OneOf, Rules, fields_of, rules_of, walk
+from coldframe.configs.base import Config, Listed, OneOf, Rules, fields_of, rules_of, walk
 from coldframe.configs.loading import garden_keys
 from coldframe.configs.loading.nodes import Node
 from coldframe.configs.loading.scalars import Mismatch, describe, options, read_scalar
@@ -101,12 +101,22 @@ class Merger:
         if wanted not in family.names() and (target.family, wanted) in garden_keys.VARIANTS:
             title = garden_keys.VARIANTS[target.family, wanted]
             raise Mismatch(f"cannot be used: {title} is not built in. {garden_keys.BRIDGE}")
-        if name == "type":
+        if name == "type" and not isinstance(target, Listed):
             hint = str if target.default_type else str | None
             choice = read_scalar(node, hint, Rules())
             if choice is not None and choice not in family.names():
                 raise Mismatch(f"cannot be used: {family.unknown(choice)}")
             target.type = choice
+        elif isinstance(target, Listed) and (target.type or name) != name:
+            raise Mismatch(
+                f"must be an entry of its own, or lie under its name: `- {target.type}: "
+                f"{{{name}: ...}}`."
+            )
+        elif isinstance(target, Listed):
+            if name not in family.names():
+                raise Mismatch(f"cannot be used: {family.unknown(name)}")
+            target.type = name
+            self._read(target.get(), node, type(target.get()), Rules(), key)
         elif name not in family.names():
             hint_text = did_you_mean(name, ["type", *family.names()])
             raise Mismatch(f"is not a setting.{hint_text} Choices: {', '.join(family.names())}.")
@@ -134,6 +144,11 @@ class Merger:
                 }
             if origin is None and isinstance(option, type) and issubclass(option, Config | OneOf):
                 group = current if isinstance(current, option) else option()
+                if isinstance(group, Listed):
+                    if not node.value or isinstance(node.value, list):
+                        raise Mismatch(f"must name a {group.family}, not {node}.")
+                    if isinstance(node.value, str):
+                        node = Node({node.value: Node(None, node.place)}, node.place)
                 if isinstance(node.value, dict):
                     self._merge(group, node.value, f"{key}.")
                     return group

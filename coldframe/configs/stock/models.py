@@ -1,8 +1,8 @@
-"""The stock backbones and necks."""
+"""The stock backbones, necks and loaders of weights."""
 
 from coldframe.configs.darknet import Darknet, YoloDecoder
 from coldframe.configs.models import FPN, MobileNet, ResNet
-from coldframe.registry import register_variant
+from coldframe.registry import register_variant, register_weights
 
 _BACKBONES, _NECKS = "coldframe.models.backbones", "coldframe.models.necks"
 
@@ -11,3 +11,8 @@ register_variant("backbone", "mobilenet", MobileNet, f"{_BACKBONES}.mobilenet:bu
 register_variant("backbone", "darknet", Darknet, f"{_BACKBONES}.darknet:build_darknet")
 register_variant("neck", "fpn", FPN, f"{_NECKS}.fpn:build_fpn")
 register_variant("neck", "yolo_decoder", YoloDecoder, f"{_NECKS}.pan:build_yolo_neck")
+
+_LOADERS = "coldframe.engine.weights.stock"
+register_weights("timm", f"{_LOADERS}:read_timm", adapt=f"{_LOADERS}:adapt_to_timm")
+register_weights("run", f"{_LOADERS}:read_run", adapt=f"{_LOADERS}:adapt_to_run")
+register_weights("garden", f"{_LOADERS}:read_garden")

@@ -1,15 +1,15 @@
 """Everything between a gradient and a changed weight: scaling, decay, clipping, rule and EMA."""
 
 import contextlib
-import copy
 from collections.abc import Iterator, Sequence
 
 import keras
 import tensorflow as tf
 
-from coldframe.configs.optimization import OptimizationConfig
+from coldframe.configs.optimization import OptimizationConfig, ParameterGroup
+from coldframe.engine.optim.groups import Treatment
 from coldframe.engine.optim.schedules import build_schedule
-from coldframe.engine.optim.update_rules import Moment, is_kernel
+from coldframe.engine.optim.update_rules import UpdateContext, is_kernel
 from coldframe.models.weights import named_weights
 
 INITIAL_LOSS_SCALE = 2.0**15
@@ -27,16 +27,16 @@ class Optimizer:
         train_steps: int,
         l2_weight_decay: float = 0.0,
         loss_scale: float | str | None = None,
-        first_bias_rate: float | None = None,
+        task_groups: Sequence[ParameterGroup] = (),
     ) -> None:
         named = named_weights(model)
         trainable = {id(weight) for weight in model.trainable_weights}
         self.weights = {name: w.value for name, w in named.items() if id(w) in trainable}
         self.schedule = build_schedule(config, train_steps)
-        for_biases = copy.deepcopy(config)
-        if first_bias_rate is not None and config.warmup.type == "linear":
-            for_biases.warmup.linear.warmup_learning_rate = first_bias_rate
-        self._bias_schedule = build_schedule(for_biases, train_steps)
+        groups = [*task_groups, *config.parameter_groups]
+        self._treatments = {name: Treatment.of(name, groups) for name in self.weights}
+        kinds = dict.fromkeys(self._treatments.values())
+        self._schedules = {kind: kind.schedule(config, train_steps) for kind in kinds}
         self._settings, self._rule = config.optimizer.get(), config.optimizer.build()
         self._l2_weight_decay, self._ema = l2_weight_decay, config.ema
         self._is_dynamic = loss_scale == "dynamic"
@@ -106,15 +106,19 @@ class Optimizer:
                 weight.assign(live[name])
 
     def _update(self, gradients: Sequence[tf.Tensor]) -> None:
-        if decay := self._l2_weight_decay:
-            pairs = zip(gradients, self.weights.values(), strict=True)
-            gradients = [g + decay * weight if is_kernel(weight) else g for g, weight in pairs]
         step = tf.cast(self.step, tf.float32)
         updates = tf.cast(self._updates + 1, tf.float32)
-        now = Moment(self.schedule(step), step, updates, self._bias_schedule(step))
-        for (name, weight), gradient in zip(
-            self.weights.items(), self._clip(gradients), strict=True
-        ):
+        contexts = {
+            kind: UpdateContext(schedule(step), step, updates, kind.decay_multiplier)
+            for kind, schedule in self._schedules.items()
+        }
+        rows = [(name, w, contexts[self._treatments[name]]) for name, w in self.weights.items()]
+        if decay := self._l2_weight_decay:
+            gradients = [
+                gradient + decay * now.decay_multiplier * weight if is_kernel(weight) else gradient
+                for gradient, (_, weight, now) in zip(gradients, rows, strict=True)
+            ]
+        for gradient, (name, weight, now) in zip(self._clip(gradients), rows, strict=True):
             self._rule.apply(name, weight, gradient, self._slots[name], now)
         self._updates.assign_add(1)
 

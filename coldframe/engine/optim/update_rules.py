@@ -12,16 +12,20 @@ import tensorflow as tf
 from coldframe.configs.optimization import SGD, AdamW, SGDTorch
 
 
-class Moment(NamedTuple):
-    """Where training stands. All are float32 scalars."""
+class UpdateContext(NamedTuple):
+    """Where training stands, for one weight. The tensors are float32 scalars."""
 
     rate: tf.Tensor
     step: tf.Tensor
     """Steps before this one."""
     updates: tf.Tensor
     """Updates including this one. It lags behind where loss scaling has skipped a step."""
-    bias_rate: tf.Tensor | None = None
-    """The rate of biases, for a rule that warms them up from the task's `smart_bias_lr`."""
+    decay_multiplier: float = 1.0
+
+    @property
+    def bias_rate(self) -> tf.Tensor:
+        """For rules written against version 1. `rate` is now each weight's own."""
+        return self.rate
 
 
 class UpdateRule:
@@ -38,7 +42,7 @@ class UpdateRule:
         weight: tf.Variable,
         gradient: tf.Tensor,
         slots: Sequence[tf.Variable],
-        now: Moment,
+        now: UpdateContext,
     ) -> None:
         """Changes this replica's copy of `weight` and `slots`, with no collective."""
         raise NotImplementedError
@@ -54,7 +58,7 @@ class SGDRule(UpdateRule):
         weight: tf.Variable,
         gradient: tf.Tensor,
         slots: Sequence[tf.Variable],
-        now: Moment,
+        now: UpdateContext,
     ) -> None:
         tf.raw_ops.ResourceApplyKerasMomentum(
             var=weight.handle,
@@ -76,11 +80,11 @@ class AdamWRule(UpdateRule):
         weight: tf.Variable,
         gradient: tf.Tensor,
         slots: Sequence[tf.Variable],
-        now: Moment,
+        now: UpdateContext,
     ) -> None:
         config = self.config
         if config.weight_decay_rate and is_kernel(weight):
-            weight.assign_sub(now.rate * config.weight_decay_rate * weight)
+            weight.assign_sub(now.rate * config.weight_decay_rate * now.decay_multiplier * weight)
         tf.raw_ops.ResourceApplyAdam(
             var=weight.handle,
             m=slots[0].handle,
@@ -107,11 +111,11 @@ class SGDTorchRule(UpdateRule):
         weight: tf.Variable,
         gradient: tf.Tensor,
         slots: Sequence[tf.Variable],
-        now: Moment,
+        now: UpdateContext,
     ) -> None:
         config = self.config
         if config.weight_decay and is_kernel(weight):
-            gradient += config.weight_decay * weight
+            gradient += config.weight_decay * now.decay_multiplier * weight
         momentum = config.momentum
         if momentum and config.warmup_steps:
             to_go = tf.maximum(1 - now.step / config.warmup_steps, 0.0)
@@ -119,7 +123,7 @@ class SGDTorchRule(UpdateRule):
         tf.raw_ops.ResourceApplyMomentum(
             var=weight.handle,
             accum=slots[0].handle,
-            lr=now.bias_rate if name.endswith(("/bias", "/beta")) else now.rate,
+            lr=now.rate,
             grad=gradient,
             momentum=momentum,
             use_nesterov=config.nesterov,

@@ -1,20 +1,13 @@
-"""Starts a model from ImageNet, from another run, or from a Model Garden checkpoint."""
+"""Starts a model from the weights that `init_checkpoint` names."""
 
-import os
-from collections.abc import Mapping
 from typing import Any
 
 import keras
-import numpy as np
 
-from coldframe import files
 from coldframe.console import log
-from coldframe.engine.runs.checkpoints import Checkpoints, read_checkpoint
-from coldframe.engine.runs.directory import RunDirectory
-from coldframe.engine.weights.carry_over import Names, listed, rearranged
+from coldframe.engine.weights.carry_over import listed, rearranged
 from coldframe.errors import ConfigError
-from coldframe.models.pretrained.garden import is_garden_checkpoint, read_garden_checkpoint
-from coldframe.models.pretrained.timm import is_pretrained, load_pretrained
+from coldframe.models.pretrained.loaders import read_weights
 from coldframe.models.weights import named_weights
 from coldframe.tasks.base import Task
 
@@ -25,19 +18,16 @@ def initialise(model: keras.Model, task: Task[Any]) -> None:
     source = config.init_checkpoint
     if not source:
         return
-    if is_pretrained(source):
-        if (backbone := getattr(config.model, "backbone", None)) is None:
-            raise ConfigError(f'task.init_checkpoint is "{source}", but the model has no backbone.')
-        load_pretrained(model.get_layer("backbone"), backbone, source)
-        log.info(f"The backbone starts from {source}.")
-        return
-    (stored, names), modules = _read(source, model, task), config.init_modules
+    stored, modules, names, settings = read_weights(model, config)
+    is_whole, modules = modules is None, modules or config.init_modules
     wanted = {
         name: weight
         for name, weight in named_weights(model).items()
         if "all" in modules or name.partition("/")[0] in modules
     }
-    stored = rearranged(stored, names, model, task, list(wanted))
+    if is_whole:
+        names = task.output_names(settings) if names is None and settings else names
+        stored = rearranged(stored, names, model, task, list(wanted))
     left = [n for n, w in wanted.items() if n not in stored or stored[n].shape != tuple(w.shape)]
     if len(left) == len(wanted):
         raise ConfigError(
@@ -49,27 +39,3 @@ def initialise(model: keras.Model, task: Task[Any]) -> None:
     log.info(f"{len(wanted) - len(left)} of {len(wanted)} weights start from {source}.")
     if left:
         log.warning(f"These are absent there or of another shape, and start anew: {listed(left)}.")
-
-
-def _read(
-    source: str, model: keras.Model, task: Task[Any]
-) -> tuple[Mapping[str, np.ndarray], Names | None]:
-    """The weights, and what their outputs stand for if that is known."""
-    checkpoints, checkpoint = Checkpoints(source), None
-    if source.endswith(".npz") and files.exists(source):
-        checkpoint = read_checkpoint(source)
-    elif checkpoints.steps() or files.exists(checkpoints.best_path):
-        checkpoint = checkpoints.require(prefer_best=True)
-    if checkpoint:
-        names = checkpoint.state.get("outputs")
-        # Format version 1 kept them only in the run's settings.
-        run = RunDirectory(os.path.dirname(os.path.dirname(checkpoint.path)))
-        if names is None and files.exists(run.params_path):
-            names = task.output_names(run.settings().get("task", {}))
-        return checkpoint.weights(), names
-    if is_garden_checkpoint(source):
-        return read_garden_checkpoint(source, model), None
-    raise ConfigError(
-        f"task.init_checkpoint {source}: there is no checkpoint there. Give a run directory, a "
-        "checkpoint, a .safetensors file or imagenet; or null to train from scratch."
-    )

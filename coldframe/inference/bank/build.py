@@ -11,13 +11,13 @@ import tensorflow as tf
 
 from coldframe import files
 from coldframe.configs.data import DataConfig
-from coldframe.configs.loading.loader import checked
+from coldframe.configs.loading.loader import checked_copy
 from coldframe.dataloaders.checks import check_sample, explained
 from coldframe.dataloaders.decoders.sequences import SequenceDecoder
 from coldframe.dataloaders.reader import Reader
 from coldframe.datasets import Dataset, output, tfrecord
 from coldframe.engine.progress import progress
-from coldframe.engine.runs.directory import RunDirectory
+from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
 from coldframe.errors import DataError
 from coldframe.inference.bank.clips import ClipFacts, clip_facts, per_frame, records_of
 from coldframe.inference.bank.config import BankConfig
@@ -43,14 +43,14 @@ def build_bank(
     `source` is a dataset or records, by default those of the detector's run in `model_dir`.
     `settings` are the fields of BankConfig. Banks that the clips had are replaced.
     """
-    config = checked(BankConfig(**settings))
+    config = checked_copy(BankConfig(**settings))
     if files.is_remote(out):
         raise DataError(f"{out}: bank writes to a local disk only. Copy the folder afterwards.")
     model_dir, folder = os.path.expanduser(model_dir), Path(out).expanduser().resolve()
     output.check_destination(folder, overwrite=overwrite)
     detector = load(model_dir)
     embedder = Embedder(detector, config)
-    run = RunDirectory(model_dir).config().task
+    run = RunDirectory(model_dir).config(without=TRAINING_CODE).task
     clips = clip_source(os.fspath(source) if source else None, run)
     reader = _reader([path for paths in clips.splits.values() for path in paths], config)
     check_sample(reader)

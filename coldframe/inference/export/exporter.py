@@ -15,7 +15,7 @@ from coldframe.engine import outputs
 from coldframe.errors import ConfigError, DataError, UserError
 from coldframe.inference.export import graphs, onnx, samples, saved_model, tflite
 from coldframe.inference.predictor import Predictor, load
-from coldframe.tasks.base import Given
+from coldframe.tasks.serving import ServingInputs
 
 FORMAT_VERSION = 1
 FORMATS = ("saved_model", "tflite", "onnx")
@@ -105,7 +105,7 @@ def _check_out(out: str, format: str) -> None:
         raise UserError(f"{out}: exists, and is not an earlier export. Choose another --out.")
 
 
-def _examples(predictor: Predictor, sample: Sequence[str], int8: bool) -> list[Given]:
+def _examples(predictor: Predictor, sample: Sequence[str], int8: bool) -> list[ServingInputs]:
     if examples := samples.real_samples(predictor, sample, CALIBRATED if int8 else CHECKED):
         return examples
     if int8:
@@ -117,7 +117,7 @@ def _examples(predictor: Predictor, sample: Sequence[str], int8: bool) -> list[G
 
 
 def _expected(
-    predictor: Predictor, spec: Any, format: str, examples: list[Given], feeds: list[Any]
+    predictor: Predictor, spec: Any, format: str, examples: list[ServingInputs], feeds: list[Any]
 ) -> list[dict[str, Any]]:
     if format == "saved_model" or spec.keys() == predictor.serving.spec.keys():
         return [result for result, _ in predictor.stream((e, None) for e in examples[:CHECKED])]

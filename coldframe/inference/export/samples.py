@@ -12,10 +12,10 @@ from coldframe.dataloaders.source import match_files
 from coldframe.errors import DataError
 from coldframe.inference.inputs import find_inputs, read_items, record_items
 from coldframe.inference.predictor import Predictor
-from coldframe.tasks.base import Given
+from coldframe.tasks.serving import ServingInputs
 
 
-def real_samples(predictor: Predictor, patterns: Sequence[str], count: int) -> list[Given]:
+def real_samples(predictor: Predictor, patterns: Sequence[str], count: int) -> list[ServingInputs]:
     """From `patterns`, or else from the run's training records if they are still there."""
     if patterns:
         inputs = find_inputs(patterns, predictor.serving.suffixes, out="")
@@ -29,14 +29,14 @@ def real_samples(predictor: Predictor, patterns: Sequence[str], count: int) -> l
     return list(itertools.islice((given for item in items for given in item.examples), count))
 
 
-def noise_sample(predictor: Predictor) -> Given:
+def noise_sample(predictor: Predictor) -> ServingInputs:
     generator = np.random.default_rng(0)
     name, spec = next(iter(predictor.serving.fixed_spec().items()))
     values = generator.uniform(0, 255, spec.shape).astype(spec.dtype.as_numpy_dtype)
     return predictor.serving.accept({name: values})
 
 
-def to_fixed(given: Given, spec: dict[str, tf.TensorSpec]) -> Given:
+def to_fixed(given: ServingInputs, spec: dict[str, tf.TensorSpec]) -> ServingInputs:
     """The inputs in a fixed form's shapes. An image is cut to its box, if any, and stretched."""
     if "image" not in spec:
         return given

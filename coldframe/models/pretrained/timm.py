@@ -66,6 +66,14 @@ def adopt_convention(backbone_config: Backbone, source: str) -> None:
 
 def load_pretrained(backbone_model: keras.Model, backbone_config: Backbone, source: str) -> None:
     """Sets every weight of the backbone, or none if `source` does not fit it."""
+    weights = named_weights(backbone_model)
+    for name, value in read_pretrained(backbone_model, backbone_config, source).items():
+        weights[name].assign(value)
+
+
+def read_pretrained(
+    backbone_model: keras.Model, backbone_config: Backbone, source: str
+) -> dict[str, np.ndarray]:
     resnet = _resnet(backbone_config, source)
     if resnet.convention != "timm":
         raise ConfigError(
@@ -87,8 +95,7 @@ def load_pretrained(backbone_model: keras.Model, backbone_config: Backbone, sour
             f"differ, such as {misfits[0]}. Set backbone.resnet.model_id to the depth of these "
             "weights, or choose other weights."
         )
-    for key, weight in weights.items():
-        weight.assign(values[key])
+    return {name: values[_timm_key(name)] for name in named_weights(backbone_model)}
 
 
 def _resnet(backbone: Backbone, source: str) -> ResNet:

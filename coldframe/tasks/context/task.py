@@ -22,7 +22,7 @@ from coldframe.tasks.context.parser import BANK, BANK_SIZE, ContextParser
 from coldframe.tasks.context.statistics import BankStatistics
 from coldframe.tasks.detection import DetectionServing
 from coldframe.tasks.retinanet.task import RetinaNetTask
-from coldframe.tasks.serving import Given
+from coldframe.tasks.serving import ServingInputs
 
 FRAMES_SEARCHED = 256
 
@@ -45,7 +45,7 @@ class ContextServing(DetectionServing):
             BANK_SIZE: "how many rows of the bank are real; 0 for none",
         }
 
-    def accept(self, value: Any) -> Given:
+    def accept(self, value: Any) -> ServingInputs:
         given = super().accept(value)
         bank = np.asarray(given.get(BANK, ()), np.float32)
         if bank.size and (bank.ndim != 2 or bank.shape[1] != self._length):
@@ -63,12 +63,14 @@ class ContextServing(DetectionServing):
 
 
 class ContextTask(RetinaNetTask[ContextTaskConfig]):
-    def resolve(self) -> ContextTaskConfig:
-        self._resolve_feature_length()
-        return super().resolve()
+    def complete_config(self) -> None:
+        super().complete_config()
+        if not self.config.model.context.feature_length:
+            self._read_feature_length()
 
     def build_model(self) -> keras.Model:
-        self._resolve_feature_length()
+        if not self.config.model.context.feature_length:
+            raise ConfigError("model.context.feature_length is not set, and no bank can be read.")
         return with_context(super().build_model(), self.config.model.context)
 
     def build_decoder(self, data: DataConfig, classes: ClassTable | None) -> Decoder:
@@ -78,7 +80,6 @@ class ContextTask(RetinaNetTask[ContextTaskConfig]):
         return decoder
 
     def build_parser(self, data: Any) -> ContextParser:
-        self._resolve_feature_length()
         return ContextParser(
             self.config.model, data.parser, is_training=data.is_training, dtype=data.dtype
         )
@@ -98,11 +99,9 @@ class ContextTask(RetinaNetTask[ContextTaskConfig]):
     def draw_input(self, inputs: Any, labels: Labels) -> np.ndarray:
         return super().draw_input(inputs["image"], labels)
 
-    def _resolve_feature_length(self) -> None:
+    def _read_feature_length(self) -> None:
         """Takes it from the first sound frame of the training or else the validation data."""
         config, context = self.config, self.config.model.context
-        if context.feature_length:
-            return
         splits = [data for data in (config.train_data, config.validation_data) if data.is_set]
         if not splits:
             raise ConfigError(

@@ -7,15 +7,17 @@ import tensorflow as tf
 from coldframe.configs.skeleton import Skeleton
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.faults import NOTES, count
+from coldframe.dataloaders.forms import ImageParser
 from coldframe.dataloaders.groundtruths import CUT
 from coldframe.dataloaders.images import ORIGIN
-from coldframe.dataloaders.parser import Labels, Parsed, Parser
+from coldframe.dataloaders.parser import Labels, Parsed
 from coldframe.dataloaders.streams import as_graph
 from coldframe.errors import ConfigError
 from coldframe.ops import random
 from coldframe.ops.boxes import corners
 from coldframe.ops.padding import pad_max_instances
 from coldframe.ops.tuning import branches
+from coldframe.records.pixels import SYMMETRIC
 from coldframe.tasks.keypoints.colour_distortion import distort_colour
 from coldframe.tasks.keypoints.config import KeypointParserConfig, KeypointTaskConfig
 from coldframe.tasks.keypoints.crops import Crop, Recolour
@@ -35,7 +37,7 @@ def skeleton_of(config: KeypointTaskConfig) -> Skeleton:
     return config.skeleton
 
 
-class KeypointParser(Parser):
+class KeypointParser(ImageParser):
     """Crops one object, and labels it in one of two forms.
 
     Both have `parts` [2P] (x, y, x, y, ... as fractions of the crop), `part_visibilities` [P],
@@ -43,6 +45,8 @@ class KeypointParser(Parser):
     there are `heatmaps`, `background_heatmaps` and the string `image_ids`. With `targets: device`
     pixels stay uint8, and `heatmaps` draws the same maps in the training step.
     """
+
+    host_range, host_only = SYMMETRIC, ("image_ids",)
 
     def __init__(
         self,
@@ -124,6 +128,10 @@ class KeypointParser(Parser):
                 Gaussians.join(terms).draw(size) if terms else tf.zeros_like(maps["heatmaps"])
             )
         return maps
+
+    def from_device_labels(self, labels: Labels) -> Labels:
+        """Those of serving have no parts to draw."""
+        return labels | self.heatmaps(labels) if "target" in labels else labels
 
     def _labels(self, example: Example, size: tf.Tensor, crop: Crop) -> Labels:
         model, parts = self._model, list(range(len(self._skeleton.names)))

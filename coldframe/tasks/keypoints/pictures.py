@@ -38,9 +38,8 @@ def prediction(example: Example, found: Mapping[str, Any], skeleton: Skeleton) -
     return draw_skeleton(image, found["keypoints"], shown, skeleton.edge_indices)
 
 
-def crop_and_heatmaps(inputs: np.ndarray, labels: Labels, skeleton: Skeleton) -> np.ndarray:
+def crop_and_heatmaps(crop: np.ndarray, labels: Labels, skeleton: Skeleton) -> np.ndarray:
     """Side by side: the crop with its skeleton, its heatmaps, and any background heatmaps."""
-    crop = _as_uint8(inputs)
     names = [name for name in ("heatmaps", "background_heatmaps") if name in labels]
     panels = [draw_heatmaps(crop, np.asarray(labels[name])) for name in names]
     return np.concatenate([_with_parts(crop, labels, skeleton), *panels], axis=1)
@@ -61,8 +60,7 @@ def stages(reader: Reader, parser: KeypointParser, skeleton: Skeleton) -> dict[s
         if crop.is_mirrored:
             augmented, window = augmented[:, ::-1], mirror_boxes(window, size[1])
         sheets["augmented"].append(_boxed(augmented.numpy(), window))
-        inputs, labels = tf.nest.map_structure(lambda value: value.numpy(), parser(example, seed))
-        sheets["crops"].append(_with_parts(_as_uint8(inputs), labels, skeleton))
+        sheets["crops"].append(_with_parts(*parser.shown(*parser(example, seed)), skeleton))
     return {name: contact_sheet(pictures) for name, pictures in sheets.items()}
 
 
@@ -74,9 +72,3 @@ def _with_parts(crop: np.ndarray, labels: Labels, skeleton: Skeleton) -> np.ndar
 def _boxed(image: np.ndarray, boxes: Any) -> np.ndarray:
     boxes = np.reshape(boxes, (-1, 4))
     return draw_boxes(image, boxes, [""] * len(boxes), [1] * len(boxes), thin=True)
-
-
-def _as_uint8(inputs: np.ndarray) -> np.ndarray:
-    if inputs.dtype == np.uint8:
-        return inputs
-    return ((inputs.astype(np.float32) + 1) * 127.5).round().astype(np.uint8)

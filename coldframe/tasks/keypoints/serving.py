@@ -14,7 +14,7 @@ from coldframe.tasks import fitting
 from coldframe.tasks.keypoints.config import KeypointModel
 from coldframe.tasks.keypoints.crops import Crop
 from coldframe.tasks.keypoints.parser import geometry
-from coldframe.tasks.serving import Given, Serving
+from coldframe.tasks.serving import Serving, ServingInputs
 
 
 class KeypointServing(Serving):
@@ -26,7 +26,7 @@ class KeypointServing(Serving):
     def spec(self) -> dict[str, tf.TensorSpec]:
         return super().spec | {"box": tf.TensorSpec([4], tf.float32)}
 
-    def parse(self, given: Given) -> Parsed:
+    def parse(self, given: ServingInputs) -> Parsed:
         size, box = tf.shape(given["image"])[:2], given["box"]
         # An export has no optional inputs, so there a box of zeros means the whole frame.
         frame = tf.cast(tf.concat([[0, 0], size], axis=0), tf.float32)
@@ -40,7 +40,7 @@ class KeypointServing(Serving):
             raise UserError(f"This model takes crops of {height}x{width}. Leave the size out.")
         return {"image": tf.TensorSpec([*self._model.size, 3], tf.uint8)}
 
-    def parse_fixed(self, given: Given) -> Parsed:
+    def parse_fixed(self, given: ServingInputs) -> Parsed:
         size = tf.constant(self._model.size, tf.float32)
         return given["image"], {"transform": tf.eye(2, 3), "extent": size, "image_size": size}
 
@@ -69,7 +69,7 @@ class KeypointServing(Serving):
             "skeleton": self._skeleton.as_dict(),
         }
 
-    def accept(self, value: Any) -> Given:
+    def accept(self, value: Any) -> ServingInputs:
         given = super().accept(value)
         if given.get("box") is None:
             return given | {
@@ -80,7 +80,7 @@ class KeypointServing(Serving):
             raise DataError(f"The box is {box.tolist()}. Give ymin, xmin, ymax, xmax in pixels.")
         return given | {"box": box}
 
-    def from_record(self, example: Example) -> Given:
+    def from_record(self, example: Example) -> ServingInputs:
         box = example["crop_box"] * np.tile(example["image"].shape[:2], 2)
         return self.accept({"image": example["image"], "box": box})
 

@@ -8,19 +8,19 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.configs.data import DataConfig
-from coldframe.configs.loading.loader import checked
+from coldframe.configs.loading.loader import checked_copy
 from coldframe.configs.skeleton import Skeleton, coco_person
 from coldframe.dataloaders import streams
 from coldframe.dataloaders.decoder import Decoder, Example
 from coldframe.dataloaders.faults import FAULT, NOTES
 from coldframe.dataloaders.parser import Labels
-from coldframe.dataloaders.reader import Batch, Stream
 from coldframe.errors import ConfigError
 from coldframe.models.pretrained.timm import is_pretrained
-from coldframe.ops import images
 from coldframe.ops.affine import Affine
 from coldframe.records.classes import ClassTable
-from coldframe.tasks.base import InputContext, Loss, Model, Task
+from coldframe.records.pixels import IMAGENET, Normalisation
+from coldframe.tasks.base import Loss, Model
+from coldframe.tasks.images import ImageTask
 from coldframe.tasks.keypoints import heatmaps as maps, pictures
 from coldframe.tasks.keypoints.config import KeypointTaskConfig
 from coldframe.tasks.keypoints.crops import mirror_crops
@@ -30,7 +30,7 @@ from coldframe.tasks.keypoints.serving import KeypointServing
 from coldframe.tasks.keypoints.statistics import KeypointStatistics
 
 
-class KeypointTask(Task[KeypointTaskConfig]):
+class KeypointTask(ImageTask[KeypointTaskConfig]):
     main_metric = "median_error_px"
     directions: ClassVar = {name: "lower" if "error" in name else "higher" for name in FIGURES}
     uses_classes = False
@@ -40,7 +40,7 @@ class KeypointTask(Task[KeypointTaskConfig]):
         config = self.config
         if config.skeleton is None and config.default_skeleton:
             config.skeleton = coco_person()
-        checked(config)  # Some settings must fit the skeleton, which is known only now.
+        checked_copy(config)  # Some settings must fit the skeleton, which is known only now.
         if config.model.network.type == "hourglass" and is_pretrained(config.init_checkpoint or ""):
             raise ConfigError(
                 f'task.init_checkpoint is "{config.init_checkpoint}", but an hourglass has no such '
@@ -50,6 +50,11 @@ class KeypointTask(Task[KeypointTaskConfig]):
     @property
     def skeleton(self) -> Skeleton:
         return skeleton_of(self.config)
+
+    @property
+    def normalisation(self) -> Normalisation:
+        has_backbone = self.config.model.network.type != "hourglass"
+        return super().normalisation if has_backbone else IMAGENET
 
     def build_model(self) -> keras.Model:
         return self.config.model.network.build(self.config.model, len(self.skeleton.names))
@@ -69,27 +74,6 @@ class KeypointTask(Task[KeypointTaskConfig]):
         return KeypointParser(
             self.config, data.parser, is_training=data.is_training, dtype=data.dtype
         )
-
-    def build_batches(
-        self, data: DataConfig, input_context: InputContext | None, stream: Stream
-    ) -> tf.data.Dataset:
-        def without_strings(batch: Batch) -> Batch:
-            return batch._replace(
-                labels={k: v for k, v in batch.labels.items() if k != "image_ids"}
-            )
-
-        batches = super().build_batches(data, input_context, stream)
-        is_host = data.parser.targets == "host"
-        return batches.map(streams.as_graph(without_strings)) if is_host else batches
-
-    def prepare(self, inputs: Any, labels: Labels, training: bool = True) -> tuple[Any, Labels]:
-        """Gives both forms of a batch their heatmaps, and pixels normalised as backbones expect."""
-        if inputs.dtype != tf.uint8:
-            inputs = (tf.cast(inputs, tf.float32) + 1.0) * 127.5
-        if "target" in labels:
-            data = self.config.train_data if training else self.config.validation_data
-            labels = labels | self.build_parser(data).heatmaps(labels)
-        return images.normalise(inputs), labels
 
     def compute_losses(self, labels: Labels, outputs: Any) -> dict[str, Loss]:
         settings, stacks, total = self.config.losses, _stacks(outputs), 0.0
@@ -142,7 +126,7 @@ class KeypointTask(Task[KeypointTaskConfig]):
 
     def build_statistics(self, data: DataConfig) -> KeypointStatistics:
         def records() -> Iterator[tuple[int, Mapping[str, int]]]:
-            lenient = checked(data)
+            lenient = checked_copy(data)
             lenient.skip_faulty_records = True
             reader = self.build_reader(lenient)
 
@@ -158,9 +142,8 @@ class KeypointTask(Task[KeypointTaskConfig]):
         return pictures.prediction(example, prediction, self.skeleton)
 
     def draw_input(self, inputs: Any, labels: Labels) -> np.ndarray:
-        if "target" in labels:
-            labels = labels | self.build_parser(self.config.train_data).heatmaps(labels)
-        return pictures.crop_and_heatmaps(inputs, labels, self.skeleton)
+        crop, labels = self.parser_for(training=True).shown(inputs, labels)
+        return pictures.crop_and_heatmaps(crop, labels, self.skeleton)
 
     def summary_pictures(self, data: DataConfig) -> dict[str, np.ndarray]:
         return pictures.stages(self.build_reader(data), self.build_parser(data), self.skeleton)

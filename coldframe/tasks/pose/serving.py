@@ -21,7 +21,7 @@ from coldframe.tasks.pose.config import PoseTaskConfig
 from coldframe.tasks.pose.parser import model_input
 from coldframe.tasks.pose.pictures import draw_poses
 from coldframe.tasks.pose.retrieval import nearest
-from coldframe.tasks.serving import Given, Serving
+from coldframe.tasks.serving import Serving, ServingInputs
 
 Entry = dict[str, Any]
 NEIGHBOURS = 5
@@ -40,7 +40,7 @@ class PoseServing(Serving):
     def spec(self) -> dict[str, tf.TensorSpec]:
         return {"keypoints": tf.TensorSpec([len(self._profile.names), 3], tf.float32)}
 
-    def parse(self, given: Given) -> Parsed:
+    def parse(self, given: ServingInputs) -> Parsed:
         points = given["keypoints"]
         masks = tf.cast(points[:, 2] >= self._min_score, tf.float32)
         return model_input(tf.gather(points, [1, 0], axis=1), masks, self._profile), {}
@@ -54,7 +54,7 @@ class PoseServing(Serving):
             "normalized_keypoints": "x, y, and 1 where the point was used",
         }
 
-    def read(self, path: str) -> Iterator[Given]:
+    def read(self, path: str) -> Iterator[ServingInputs]:
         """A pose without its torso cannot be normalised, so is left out with a note."""
         kept, skipped = 0, []
         for number, entry in enumerate(read_pose_entries(path)):
@@ -77,10 +77,10 @@ class PoseServing(Serving):
                 f"one of {self._torso}: {some_of(skipped)}."
             )
 
-    def origin(self, given: Given, name: str) -> Entry:
+    def origin(self, given: ServingInputs, name: str) -> Entry:
         return given["origin"] | {"pose_file": name} if "origin" in given else {}
 
-    def accept(self, value: Any) -> Given:
+    def accept(self, value: Any) -> ServingInputs:
         try:
             entry = value if isinstance(value, Mapping) else {"keypoints": value}
             points = pose_points(entry, self._profile)
@@ -90,7 +90,7 @@ class PoseServing(Serving):
             raise DataError(f"A pose cannot be used: it needs all of {self._torso}.")
         return {"keypoints": points}
 
-    def from_record(self, example: Example) -> Given:
+    def from_record(self, example: Example) -> ServingInputs:
         """The first view that the record stores or, if it has none, validation's first."""
         table, cameras = self._data.decoder.get(), self._data.parser
         if table.keypoint_profile_2d:

@@ -2,20 +2,23 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.faults import NOTES
+from coldframe.dataloaders.forms import ImageParser
 from coldframe.dataloaders.groundtruths import CUT, groundtruths
-from coldframe.dataloaders.parser import Labels, Parsed, Parser
+from coldframe.dataloaders.parser import Labels, Parsed
 from coldframe.ops import images, random
 from coldframe.ops.augment.autoaugment import autoaugment
-from coldframe.ops.boxes import has_area, mirror_boxes, to_pixels
+from coldframe.ops.boxes import decode_boxes, has_area, mirror_boxes, to_pixels
 from coldframe.ops.padding import pad_max_instances
 from coldframe.ops.tuning import branches, resampling
-from coldframe.tasks.retinanet.anchors import Anchors
+from coldframe.records.pixels import IMAGENET, Normalisation
+from coldframe.tasks.retinanet.anchors import Anchors, join_levels
 from coldframe.tasks.retinanet.config import RetinaNetModel, RetinaNetParserConfig
-from coldframe.tasks.retinanet.targets import Objects, Targets, Thresholds, assign_targets
+from coldframe.tasks.retinanet.targets import BoxLabels, Targets, Thresholds, assign_targets
 
 
 def padded_size(model: RetinaNetModel) -> tuple[int, int]:
@@ -32,7 +35,7 @@ def build_anchors(model: RetinaNetModel) -> Anchors:
     )
 
 
-class _Scene(NamedTuple):
+class _Placement(NamedTuple):
     """An image, what is still to be done to it, and where that will leave its boxes."""
 
     image: tf.Tensor
@@ -45,7 +48,7 @@ class _Scene(NamedTuple):
         return images.resize_and_crop(images.mirror(self.image, self.is_mirrored), self.info)
 
 
-class RetinaNetParser(Parser):
+class RetinaNetParser(ImageParser):
     """Scales an image into the model's input, and labels it in one of two forms.
 
     With `targets: host` the image is normalised, and the labels are per anchor. With
@@ -69,19 +72,19 @@ class RetinaNetParser(Parser):
 
     def parse(self, example: Example, seed: tf.Tensor) -> Parsed:
         config = self._config
-        scene = self._place(example["image"], example["groundtruth_boxes"], seed)
-        usable = has_area(scene.boxes)
+        placed = self._place(example["image"], example["groundtruth_boxes"], seed)
+        usable = has_area(placed.boxes)
         if self._is_training and config.skip_crowd_during_training:
             usable &= ~example["groundtruth_is_crowd"]
         keep = tf.squeeze(tf.where(usable), 1)
         classes = example.get("groundtruth_outputs", example["groundtruth_classes"])
         weights = example.get("groundtruth_weights", tf.ones_like(classes, tf.float32))
-        columns = (scene.boxes, tf.cast(classes, tf.int32), weights)
-        objects = Objects(*(tf.gather(values, keep) for values in columns))
+        columns = (placed.boxes, tf.cast(classes, tf.int32), weights)
+        objects = BoxLabels(*(tf.gather(values, keep) for values in columns))
 
         form = self._host_form if config.targets == "host" else self._device_form
-        image, labels = form(scene, objects)
-        labels["image_info"] = tf.stack(scene.info)
+        image, labels = form(placed, objects)
+        labels["image_info"] = tf.stack(placed.info)
         if not self._is_training:
             limit = config.max_num_instances
             labels["groundtruths"] = groundtruths(example, labels["image_info"], limit)
@@ -97,14 +100,37 @@ class RetinaNetParser(Parser):
     def targets(self, labels: Labels) -> Targets:
         """Per-anchor targets of a batch of device-form labels."""
         thresholds = Thresholds(self._config.match_threshold, self._config.unmatched_threshold)
-        objects = Objects(*(labels[name] for name in Objects._fields))
+        objects = BoxLabels(*(labels[name] for name in BoxLabels._fields))
         return assign_targets(self.anchors, objects, thresholds)
 
-    def _place(self, image: tf.Tensor, boxes: tf.Tensor, seed: tf.Tensor) -> _Scene:
+    def from_host_labels(self, labels: Labels) -> Labels:
+        classes = tf.cast(join_levels(labels["cls_targets"], 1)[..., 0], tf.int32)
+        boxes = join_levels(labels["box_targets"], 4)
+        weights = labels["cls_weights"], labels["box_weights"]
+        return labels | {"targets": Targets(classes, boxes, *weights)}
+
+    def from_device_labels(self, labels: Labels) -> Labels:
+        return labels | {"targets": self.targets(labels)}
+
+    def from_device_pixels(
+        self, pixels: tf.Tensor, labels: Labels
+    ) -> tuple[tf.Tensor, Normalisation]:
+        return self.normalised(pixels, labels), IMAGENET
+
+    def boxes_of(self, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+        """Boxes and outputs of a row that is `shown`. The host form has them only as targets."""
+        if "boxes" in labels:
+            return labels["boxes"], labels["classes"]
+        outputs, offsets, *_ = labels["targets"]
+        boxes = decode_boxes(offsets[outputs >= 0], self.anchors.flat[outputs >= 0]).numpy()
+        rows = np.unique(np.column_stack([boxes.round(), outputs[outputs >= 0]]), axis=0)
+        return rows[:, :4], rows[:, 4].astype(int)
+
+    def _place(self, image: tf.Tensor, boxes: tf.Tensor, seed: tf.Tensor) -> _Placement:
         config, size = self._config, tf.shape(image)[:2]
         if not self._is_training:
             info = images.ImageInfo.fit(size, self._size)
-            return _Scene(image, False, info, info.to_input(to_pixels(boxes, size)))
+            return _Placement(image, False, info, info.to_input(to_pixels(boxes, size)))
 
         policy_seed, draw_seed = random.split(seed, 2)
         flip, scale, *position = tf.unstack(random.uniform(draw_seed, [4]))
@@ -115,9 +141,9 @@ class RetinaNetParser(Parser):
         if config.use_autoaugment:
             image, boxes = autoaugment(images.mirror(image, is_mirrored), boxes, policy_seed)
             is_mirrored = False
-        return _Scene(image, is_mirrored, info, info.to_input(boxes))
+        return _Placement(image, is_mirrored, info, info.to_input(boxes))
 
-    def _device_form(self, scene: _Scene, objects: Objects) -> Parsed:
+    def _device_form(self, placed: _Placement, objects: BoxLabels) -> Parsed:
         limit = self._config.max_num_instances
         labels = {
             name: pad_max_instances(values, limit, -1 if name == "classes" else 0)
@@ -127,20 +153,20 @@ class RetinaNetParser(Parser):
             labels[NOTES] = {CUT: tf.maximum(tf.size(objects.classes) - limit, 0)}
         if not (self._is_training and self._config.resize_on_device):
             # An image has a static shape in TFLite, which cannot pad uint8.
-            if scene.image.shape.is_fully_defined():
-                return images.to_uint8(images.pad_image(scene.pixels(), self._padded_size)), labels
-            return images.pad_image(images.to_uint8(scene.pixels()), self._padded_size), labels
-        fits = tf.reduce_all(scene.info.original <= self._padded_size)
+            if placed.image.shape.is_fully_defined():
+                return images.to_uint8(images.pad_image(placed.pixels(), self._padded_size)), labels
+            return images.pad_image(images.to_uint8(placed.pixels()), self._padded_size), labels
+        fits = tf.reduce_all(placed.info.original <= self._padded_size)
         pixels, labels["canvas_info"] = branches.cond(
             fits,
-            lambda: (scene.image, tf.stack(scene.info)),
-            lambda: (images.to_uint8(scene.pixels()), tf.stack(scene.info.finished())),
+            lambda: (placed.image, tf.stack(placed.info)),
+            lambda: (images.to_uint8(placed.pixels()), tf.stack(placed.info.finished())),
         )
-        labels["canvas_mirror"] = fits & scene.is_mirrored
+        labels["canvas_mirror"] = fits & placed.is_mirrored
         return images.pad_image(pixels, self._padded_size), labels
 
-    def _host_form(self, scene: _Scene, objects: Objects) -> Parsed:
-        pixels = tf.cast(images.normalise(scene.pixels()), self._dtype)
+    def _host_form(self, placed: _Placement, objects: BoxLabels) -> Parsed:
+        pixels = tf.cast(images.normalise(placed.pixels()), self._dtype)
         batch = {name: values[None] for name, values in objects._asdict().items()}
         targets = Targets(*(tf.squeeze(values, 0) for values in self.targets(batch)))
         return images.pad_image(pixels, self._padded_size), {

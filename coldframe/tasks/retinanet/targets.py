@@ -20,7 +20,7 @@ IOU_SLACK, PIXEL_SLACK = 0.999, 0.01
 """They widen the search for near anchors by far more than float32 can round."""
 
 
-class Objects(NamedTuple):
+class BoxLabels(NamedTuple):
     boxes: tf.Tensor
     """[B, M, 4] in pixels."""
     classes: tf.Tensor
@@ -43,13 +43,13 @@ class Thresholds(NamedTuple):
     """Anchors below this IoU are background, and those between the two are ignored."""
 
 
-def assign_targets(anchors: Anchors, objects: Objects, thresholds: Thresholds) -> Targets:
+def assign_targets(anchors: Anchors, objects: BoxLabels, thresholds: Thresholds) -> Targets:
     if devices.is_compiled():
         return search_all(anchors.flat, objects, thresholds)
     return search_near(anchors, objects, thresholds)
 
 
-def search_all(anchors: np.ndarray, objects: Objects, thresholds: Thresholds) -> Targets:
+def search_all(anchors: np.ndarray, objects: BoxLabels, thresholds: Thresholds) -> Targets:
     """For any [N, 4] anchors. The loop over real boxes never holds a [B, M, N] tensor."""
     boxes, classes, _ = objects
     sides = [tf.constant(side) for side in anchors.T]
@@ -74,15 +74,15 @@ def search_all(anchors: np.ndarray, objects: Objects, thresholds: Thresholds) ->
     claims = tf.where(is_real, slots, unclaimed)
     claim = tf.tensor_scatter_nd_min(zeros + unclaimed, tf.stack([images, own], axis=-1), claims)
     match = tf.where(claim < unclaimed, claim, match)
-    matched = Objects(*(tf.gather(values, match, batch_dims=1) for values in objects))
+    matched = BoxLabels(*(tf.gather(values, match, batch_dims=1) for values in objects))
     return _targets(tf.constant(anchors), matched, best, claim < unclaimed, thresholds)
 
 
-def search_near(anchors: Anchors, objects: Objects, thresholds: Thresholds) -> Targets:
+def search_near(anchors: Anchors, objects: BoxLabels, thresholds: Thresholds) -> Targets:
     """Works on a list of pairs of a box and an anchor. An anchor in no pair is background."""
     flat, total = tf.constant(anchors.flat), len(anchors.flat)
     real = tf.where(objects.classes >= 0)
-    listed = Objects(*(tf.gather_nd(values, real) for values in objects))
+    listed = BoxLabels(*(tf.gather_nd(values, real) for values in objects))
     count, images = tf.shape(real)[0], tf.cast(real[:, 0], tf.int32)
     box, anchor = _near_pairs(anchors, listed.boxes, thresholds.background)
     overlap = iou(tf.gather(listed.boxes, box), tf.gather(flat, anchor))
@@ -93,7 +93,7 @@ def search_near(anchors: Anchors, objects: Objects, thresholds: Thresholds) -> T
     claims = tf.where(anchor == tf.gather(own, box), box, count)
     claim = tf.math.unsorted_segment_min(claims, place, tf.size(places))
     match = tf.where(claim < count, claim, match)
-    matched = Objects(*(tf.gather(values, match) for values in listed))
+    matched = BoxLabels(*(tf.gather(values, match) for values in listed))
     found = _targets(tf.gather(flat, places % total), matched, best, claim < count, thresholds)
 
     batch = objects.classes.shape[0] or tf.shape(objects.classes)[0]
@@ -157,7 +157,7 @@ def _first_best(
 
 def _targets(
     anchors: tf.Tensor,
-    matched: Objects,
+    matched: BoxLabels,
     overlap: tf.Tensor,
     is_claimed: tf.Tensor,
     thresholds: Thresholds,

@@ -14,19 +14,20 @@ from coldframe.ops import images
 from coldframe.ops.boxes import clip_boxes, decode_boxes
 from coldframe.ops.losses import focal_loss, huber_loss
 from coldframe.ops.nms import take, top_candidates
+from coldframe.records.pixels import IMAGENET
 from coldframe.tasks import resolution
 from coldframe.tasks.base import Loss, Model
 from coldframe.tasks.detection import DetectionTask
+from coldframe.tasks.images import ImageTask
 from coldframe.tasks.retinanet.anchors import Anchors, join_levels
 from coldframe.tasks.retinanet.config import RetinaNetTaskConfig
 from coldframe.tasks.retinanet.parser import RetinaNetParser, build_anchors, padded_size
-from coldframe.tasks.retinanet.targets import Targets
 from coldframe.tasks.retinanet.trimming import trim_input
 
 C = TypeVar("C", bound=RetinaNetTaskConfig)
 
 
-class RetinaNetTask(DetectionTask[C]):
+class RetinaNetTask(DetectionTask[C], ImageTask[C]):
     def build_model(self) -> keras.Model:
         model = self.config.model
         return build_retinanet(
@@ -42,6 +43,7 @@ class RetinaNetTask(DetectionTask[C]):
         )
 
     def resolve(self) -> C:
+        """Only a run trims the input: other code gets the size that it asked for."""
         config = super().resolve()
         if config.model.trim_input and resolution.is_present(config.train_data):
             trim_input(config.model, self.build_reader(config.train_data))
@@ -51,17 +53,6 @@ class RetinaNetTask(DetectionTask[C]):
         return RetinaNetParser(
             self.config.model, data.parser, is_training=data.is_training, dtype=data.dtype
         )
-
-    def prepare(self, inputs: Any, labels: Labels, training: bool = True) -> tuple[Any, Labels]:
-        """Gives both forms of a batch float images and flat per-anchor `targets`."""
-        if "cls_targets" in labels:
-            classes = tf.cast(join_levels(labels["cls_targets"], 1)[..., 0], tf.int32)
-            boxes = join_levels(labels["box_targets"], 4)
-            targets = Targets(classes, boxes, labels["cls_weights"], labels["box_weights"])
-            return tf.cast(inputs, tf.float32), labels | {"targets": targets}
-        data = self.config.train_data if training else self.config.validation_data
-        parser = self.build_parser(data)
-        return parser.normalised(inputs, labels), labels | {"targets": parser.targets(labels)}
 
     def compute_losses(self, labels: Labels, outputs: Any) -> dict[str, Loss]:
         settings, targets = self.config.losses, labels["targets"]
@@ -99,7 +90,7 @@ class RetinaNetTask(DetectionTask[C]):
     def fit(self) -> dict[str, Any]:
         return {
             "place": "top_left",
-            "padding": [round(255 * m) for m in images.IMAGENET_MEAN],
+            "padding": [round(255 * m) for m in IMAGENET.mean],
             "interpolation": "bilinear",
         }
 
@@ -110,20 +101,9 @@ class RetinaNetTask(DetectionTask[C]):
         return concentric_iou(sizes * scale, anchors[:, 2:] - anchors[:, :2]).max(axis=1)
 
     def draw_input(self, inputs: Any, labels: Labels) -> np.ndarray:
-        if "canvas_info" in labels:
-            batch = {name: labels[name][None] for name in ("canvas_info", "canvas_mirror")}
-            resized = self.build_parser(self.config.train_data).normalised(inputs[None], batch)
-            inputs = images.denormalise(resized[0]).numpy()
-        if "cls_targets" not in labels:
-            return self.draw_objects(inputs, labels["boxes"], labels["classes"])
-        # The host form has no list of boxes, so they are recovered from the positive anchors.
-        levels = list(self._anchors.by_level)
-        outputs = np.concatenate([labels["cls_targets"][level].ravel() for level in levels])
-        offsets = np.concatenate([labels["box_targets"][level].reshape(-1, 4) for level in levels])
-        boxes = decode_boxes(offsets[outputs >= 0], self._anchors.flat[outputs >= 0]).numpy()
-        rows = np.unique(np.column_stack([boxes.round(), outputs[outputs >= 0]]), axis=0)
-        image = images.denormalise(inputs).numpy()
-        return self.draw_objects(image, rows[:, :4], rows[:, 4].astype(int))
+        parser = self.build_parser(self.config.train_data)
+        image, labels = parser.shown(inputs, labels)
+        return self.draw_objects(image, *parser.boxes_of(labels))
 
     @functools.cached_property
     def _anchors(self) -> Anchors:

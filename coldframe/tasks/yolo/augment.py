@@ -18,7 +18,7 @@ MAX_OVERSIZE = 2
 """Bilinear sampling would skip pixels of an image that is more times as large as the input."""
 
 
-class Scene(NamedTuple):
+class LabelledCanvas(NamedTuple):
     image: tf.Tensor
     boxes: tf.Tensor
     """[n, 4] in fractions of the image."""
@@ -33,7 +33,7 @@ def weights_of(example: Example) -> tf.Tensor:
 
 
 class Augmenter:
-    """Makes as many scenes as it is given examples, so a mosaic costs one decoded image."""
+    """Makes as many canvases as it is given examples, so a mosaic costs one decoded image."""
 
     def __init__(self, config: YoloParserConfig, size: tuple[int, int], *, darknet: bool) -> None:
         self._config, self._size, self._darknet = config, size, darknet
@@ -45,33 +45,33 @@ class Augmenter:
 
     def __call__(
         self, examples: Sequence[Example], seed: tf.Tensor, progress: tf.Tensor
-    ) -> list[Scene]:
+    ) -> list[LabelledCanvas]:
         """Takes `group_size` examples, or one, which gets neither mosaic nor mixup."""
         mosaic, count = self._config.mosaic, len(examples)
         sources = [self._source(*self._annotated(example)) for example in examples]
         choice_seed, *seeds = random.split(seed, count + 1)
         draws = random.uniform(choice_seed, [count, 17])
         is_early = (progress < mosaic.stop_at) | (mosaic.stop_at == 1)
-        tiles, scenes = min(self._tiles, count), []
+        tiles, canvases = min(self._tiles, count), []
         for index in range(count):
             # Each example leads one scene, and takes each other corner once.
             first = index - index % tiles
             chosen = [sources[first + (index + step) % tiles] for step in range(tiles)]
             is_mosaic = is_early & (draws[index, 0] < mosaic.mosaic_frequency) & (tiles > 1)
-            scenes.append(self._scene(chosen, seeds[index], is_mosaic))
+            canvases.append(self._scene(chosen, seeds[index], is_mosaic))
         if count <= self._tiles:
-            return scenes
+            return canvases
         is_mixed = is_early & (draws[:, 1] < mosaic.mixup_frequency)
         # The median of 15 uniform draws follows Beta(8, 8).
         shares = tf.sort(draws[:, 2:], axis=1)[:, 7]
         return [
-            _mixed(scene, scenes[index - tiles], shares[index], is_mixed[index])
-            for index, scene in enumerate(scenes)
+            _mixed(scene, canvases[index - tiles], shares[index], is_mixed[index])
+            for index, scene in enumerate(canvases)
         ]
 
     def _annotated(self, example: Example) -> tuple[tf.Tensor, ...]:
         classes = example.get("groundtruth_outputs", example["groundtruth_classes"])
-        # A faulty example is skipped, but its stand-in image still shows in its group's scenes.
+        # A faulty example is skipped, but its stand-in image still shows in its group's canvases.
         usable = tf.ones_like(classes, tf.bool) & tf.equal(example.get(FAULT, ""), "")
         if self._config.skip_crowd_during_training:
             usable &= ~example["groundtruth_is_crowd"]
@@ -84,7 +84,7 @@ class Augmenter:
         classes: tf.Tensor,
         weights: tf.Tensor,
         usable: tf.Tensor,
-    ) -> Scene:
+    ) -> LabelledCanvas:
         original, keep = tf.shape(image)[:2], tf.where(usable)[:, 0]
         most = tf.minimum(original, [MAX_OVERSIZE * side for side in self._size])
         image = branches.cond(
@@ -95,11 +95,13 @@ class Augmenter:
         original = tf.cast(original, tf.float32)
         info = ImageInfo(original, original, tf.ones(2), tf.zeros(2))
         classes = tf.cast(tf.gather(classes, keep), tf.float32)
-        return Scene(
+        return LabelledCanvas(
             image, tf.gather(boxes, keep), classes, tf.gather(weights, keep), tf.stack(info)
         )
 
-    def _composed(self, sources: list[Scene], seed: tf.Tensor, is_mosaic: tf.Tensor) -> Scene:
+    def _composed(
+        self, sources: list[LabelledCanvas], seed: tf.Tensor, is_mosaic: tf.Tensor
+    ) -> LabelledCanvas:
         config, (layout_seed, colour_seed) = self._config, random.split(seed, 2)
         originals = tf.stack([sources[i % len(sources)].image_info[0] for i in range(4)])
         draws = _Draws(layout_seed)
@@ -123,7 +125,7 @@ class Augmenter:
         whole = ImageInfo(canvas, canvas, tf.ones(2), tf.zeros(2))
         info = tf.where(is_mosaic, tf.stack(whole), tf.stack(own))
         boxes, classes, weights = (tf.gather(values, keep) for values in (boxes, classes, weights))
-        return Scene(image, boxes, classes, weights, info)
+        return LabelledCanvas(image, boxes, classes, weights, info)
 
     def _single(self, originals: tf.Tensor, draws: "_Draws") -> Tiles:
         config, canvas = self._config, tf.constant(self._size, tf.float32)
@@ -198,8 +200,10 @@ class _Draws:
         return scaling.aug_scale_min + self._zoom * (scaling.aug_scale_max - scaling.aug_scale_min)
 
 
-def _mixed(scene: Scene, other: Scene, share: tf.Tensor, is_mixed: tf.Tensor) -> Scene:
-    def blend() -> Scene:
+def _mixed(
+    scene: LabelledCanvas, other: LabelledCanvas, share: tf.Tensor, is_mixed: tf.Tensor
+) -> LabelledCanvas:
+    def blend() -> LabelledCanvas:
         own, lent = (tf.cast(part.image, tf.float32) for part in (scene, other))
         return scene._replace(
             image=to_uint8(lent + share * (own - lent)),

@@ -10,6 +10,7 @@ from coldframe.configs.darknet import Darknet, YoloDecoder
 from coldframe.configs.data import DataConfig, ParserConfig
 from coldframe.configs.detection import DetectionTaskConfig, ImageModelConfig
 from coldframe.configs.models import Backbone, Neck, NormActivation
+from coldframe.configs.optimization import OptimizationConfig, ParameterGroup
 from coldframe.errors import did_you_mean
 
 BoxType = Literal["original", "scaled", "anchor_free"]
@@ -265,6 +266,13 @@ class YoloTaskConfig(DetectionTaskConfig):
     def scoring_keys(self) -> tuple[str, ...]:
         names = "iou_thresh", "nms_thresh", "max_boxes", "pre_nms_points", "use_class_agnostic_nms"
         return *super().scoring_keys, *(f"model.detection_generator.{name}" for name in names)
+
+    def parameter_groups(self, optimization: OptimizationConfig) -> list[ParameterGroup]:
+        biases = ParameterGroup(
+            pattern=["*/bias", "*/beta"], warmup_learning_rate=self.smart_bias_lr
+        )
+        is_torch = optimization.optimizer.type == "sgd_torch"
+        return [*super().parameter_groups(optimization), *[biases] * is_torch]
 
     @property
     def loss_grows_with_batch(self) -> bool:

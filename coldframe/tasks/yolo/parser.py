@@ -4,15 +4,17 @@ import tensorflow as tf
 
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.faults import NOTES, count
+from coldframe.dataloaders.forms import ImageParser
 from coldframe.dataloaders.groundtruths import CUT, groundtruths, numeric_id
-from coldframe.dataloaders.parser import Labels, Parsed, Parser
+from coldframe.dataloaders.parser import Labels, Parsed
 from coldframe.errors import ConfigError
 from coldframe.ops.augment.letterbox import letterbox, letterbox_black
 from coldframe.ops.boxes import corners, has_area
 from coldframe.ops.images import to_uint8
 from coldframe.ops.padding import pad_max_instances
-from coldframe.tasks.yolo.augment import Augmenter, Scene, weights_of
-from coldframe.tasks.yolo.boxes import Level, to_centres
+from coldframe.records.pixels import UNIT
+from coldframe.tasks.yolo.augment import Augmenter, LabelledCanvas, weights_of
+from coldframe.tasks.yolo.boxes import Level, to_centres, to_corners
 from coldframe.tasks.yolo.config import YoloModel, YoloParserConfig, at_level
 from coldframe.tasks.yolo.dense import dense_labels
 from coldframe.tasks.yolo.targets import Labeller, Matching, SparseLabels
@@ -24,8 +26,8 @@ UNMATCHED = "objects that no anchor or cell matches"
 def build_levels(model: YoloModel) -> dict[str, Level]:
     if model.needs_anchors:
         raise ConfigError(
-            "The model's anchors are not fitted yet. List them in anchor_boxes.boxes, or use the "
-            "config that get_task(config.task).resolve() returns."
+            "The model's anchors are not fitted yet. List them in anchor_boxes.boxes, or name "
+            "data in task.train_data.input_path and use get_task(config.task).config."
         )
     generator, per_level = model.detection_generator, model.anchor_boxes.anchors_per_scale
     anchors = [anchor.box for anchor in model.anchor_boxes.boxes or []]
@@ -51,13 +53,15 @@ def by_key(labels: dict[str, SparseLabels]) -> Labels:
     }
 
 
-class YoloParser(Parser):
+class YoloParser(ImageParser):
     """Fits or augments an image into the model's input, and labels it.
 
     With `targets: host` the image lies in [0, 1], and the labels are sparse or dense as
     `label_format` says. With `targets: device` it stays uint8, and the labels are padded `bbox`,
     `classes` and `weights`, of which `labeller` makes the sparse ones in the training step.
     """
+
+    host_range = UNIT
 
     def __init__(
         self,
@@ -77,6 +81,7 @@ class YoloParser(Parser):
             model.anchor_boxes.level_limits,
         )
         self.labeller = Labeller(build_levels(model), matching)
+        self.host_only = ("source_id",) if config.label_format == "dense" else ()
         self._may_miss = config.best_match_only or model.is_anchor_free
         if is_training:
             darknet = model.darknet_based_model or model.is_anchor_free
@@ -97,12 +102,12 @@ class YoloParser(Parser):
         boxes, classes = boxes / corners(info.output), tf.cast(classes, tf.float32)
         objects = boxes, classes, weights_of(example)
         if is_dense and config.targets == "host":
-            return self._dense_form(Scene(pixels, *objects, tf.stack(info)), example)
+            return self._dense_form(LabelledCanvas(pixels, *objects, tf.stack(info)), example)
         keep = tf.where(has_area(boxes))[:, 0]
         boxes, classes, weights = (tf.gather(values, keep) for values in objects)
-        scene = Scene(pixels, boxes, classes, weights, tf.stack(info))
-        image, labels = self._sparse_form(scene, example["source_id"])
-        truth = groundtruths(example, scene.image_info, config.max_num_instances)
+        canvas = LabelledCanvas(pixels, boxes, classes, weights, tf.stack(info))
+        image, labels = self._sparse_form(canvas, example["source_id"])
+        truth = groundtruths(example, canvas.image_info, config.max_num_instances)
         truth["num_detections"] = truth["num_detections"][0]
         return image, labels | {"groundtruths": truth}
 
@@ -112,42 +117,51 @@ class YoloParser(Parser):
         if not self._is_training:
             return [self.parse(example, seed) for example in examples]
         label = tf.function(self._sparse_form, autograph=False)  # Traced once for the group.
-        scenes = self._augment(examples, seed, progress)
-        return [label(scene, e["source_id"]) for scene, e in zip(scenes, examples, strict=True)]
+        canvases = self._augment(examples, seed, progress)
+        return [label(canvas, e["source_id"]) for canvas, e in zip(canvases, examples, strict=True)]
 
-    def _sparse_form(self, scene: Scene, source_id: tf.Tensor) -> Parsed:
-        limit, image = self._config.max_num_instances, scene.image
-        notes = {CUT: tf.maximum(tf.size(scene.classes) - limit, 0)}
+    def from_host_labels(self, labels: Labels) -> Labels:
+        if "grid_form" not in labels:
+            return labels
+        return self.from_device_labels(labels | {"bbox": to_corners(labels["bbox"])})
+
+    def from_device_labels(self, labels: Labels) -> Labels:
+        objects = labels["bbox"], labels["classes"], labels.get("weights")
+        return labels | by_key(self.labeller.labels(*objects))
+
+    def _sparse_form(self, canvas: LabelledCanvas, source_id: tf.Tensor) -> Parsed:
+        limit, image = self._config.max_num_instances, canvas.image
+        notes = {CUT: tf.maximum(tf.size(canvas.classes) - limit, 0)}
         if self._may_miss:
             notes[UNMATCHED] = count(
-                ~self.labeller.is_assigned(scene.boxes[None], scene.classes[None])
+                ~self.labeller.is_assigned(canvas.boxes[None], canvas.classes[None])
             )
         labels = {
             "source_id": numeric_id(source_id),
-            "bbox": pad_max_instances(scene.boxes, limit),
-            "classes": pad_max_instances(scene.classes, limit, -1),
-            "image_info": scene.image_info,
+            "bbox": pad_max_instances(canvas.boxes, limit),
+            "classes": pad_max_instances(canvas.classes, limit, -1),
+            "image_info": canvas.image_info,
             NOTES: notes,
         }
         if self._config.targets == "device":
-            labels["weights"] = pad_max_instances(scene.weights, limit)
+            labels["weights"] = pad_max_instances(canvas.weights, limit)
             return image if image.dtype == tf.uint8 else to_uint8(image), labels
         sparse, notes[ROWS_CUT] = self.labeller.packed(
-            scene.boxes, scene.classes, limit, scene.weights
+            canvas.boxes, canvas.classes, limit, canvas.weights
         )
         return self._unit_range(image), labels | by_key(sparse)
 
-    def _dense_form(self, scene: Scene, example: Example) -> Parsed:
-        limit, boxes = self._config.max_num_instances, to_centres(scene.boxes)
+    def _dense_form(self, canvas: LabelledCanvas, example: Example) -> Parsed:
+        limit, boxes = self._config.max_num_instances, to_centres(canvas.boxes)
         grids, best = dense_labels(
-            boxes, scene.classes, self.labeller.levels, self._config.use_tie_breaker
+            boxes, canvas.classes, self.labeller.levels, self._config.use_tie_breaker
         )
-        size, number = tf.shape(example["image"]), tf.size(scene.classes)
+        size, number = tf.shape(example["image"]), tf.size(canvas.classes)
         is_crowd = tf.cast(example["groundtruth_is_crowd"], tf.int32)
-        return self._unit_range(scene.image), {
+        return self._unit_range(canvas.image), {
             "source_id": example["source_id"],
             "bbox": pad_max_instances(boxes, limit),
-            "classes": pad_max_instances(scene.classes, limit, -1),
+            "classes": pad_max_instances(canvas.classes, limit, -1),
             "area": pad_max_instances(example["groundtruth_area"], limit),
             "is_crowd": pad_max_instances(is_crowd, limit),
             "best_anchors": pad_max_instances(tf.cast(best, tf.float32), limit, -1),
@@ -155,7 +169,7 @@ class YoloParser(Parser):
             "width": size[1],
             "num_detections": number,
             "grid_form": grids,
-            "image_info": scene.image_info,
+            "image_info": canvas.image_info,
             NOTES: {CUT: tf.maximum(number - limit, 0)},
         }
 

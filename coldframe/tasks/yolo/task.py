@@ -14,7 +14,6 @@ from coldframe.console import log
 from coldframe.dataloaders.class_scan import scan_classes
 from coldframe.dataloaders.decoder import Decoder
 from coldframe.dataloaders.parser import Labels
-from coldframe.dataloaders.reader import Batch, Stream
 from coldframe.errors import ConfigError
 from coldframe.evaluation.box_statistics import concentric_iou
 from coldframe.ops import images
@@ -22,39 +21,29 @@ from coldframe.ops.augment.letterbox import GREY
 from coldframe.ops.boxes import clip_boxes
 from coldframe.ops.nms import take, top_candidates
 from coldframe.records.classes import ClassTable
-from coldframe.tasks.base import InputContext, Loss, Model
+from coldframe.records.pixels import UNIT
+from coldframe.tasks.base import Loss, Model
 from coldframe.tasks.detection import DetectionTask
+from coldframe.tasks.images import ImageTask
 from coldframe.tasks.yolo.anchor_fitting import fit_anchors, mean_fit, sample_box_sizes
 from coldframe.tasks.yolo.boxes import Level, to_corners
 from coldframe.tasks.yolo.coco80 import COCO_IDS, Coco80Decoder
-from coldframe.tasks.yolo.config import AnchorBox, YoloModel, YoloTaskConfig, at_level
+from coldframe.tasks.yolo.config import AnchorBox, YoloTaskConfig, at_level
 from coldframe.tasks.yolo.losses import LossRules, Sums, darknet_loss, scaled_loss
 from coldframe.tasks.yolo.model import build_yolo
-from coldframe.tasks.yolo.parser import YoloParser, build_levels, by_key
+from coldframe.tasks.yolo.parser import YoloParser, build_levels
 from coldframe.tasks.yolo.targets import SparseLabels
 
 
-class YoloTask(DetectionTask[YoloTaskConfig]):
+class YoloTask(DetectionTask[YoloTaskConfig], ImageTask[YoloTaskConfig]):
+    own_normalisation = UNIT
+
     def build_model(self) -> keras.Model:
-        return build_yolo(self._with_anchors(), self.classes.size)
+        return build_yolo(self.config.model, self.classes.size)
 
     def build_parser(self, data: Any) -> YoloParser:
-        model = self._with_anchors()
+        model = self.config.model
         return YoloParser(model, data.parser, is_training=data.is_training, dtype=data.dtype)
-
-    def prepare(self, inputs: Any, labels: Labels, training: bool = True) -> tuple[Any, Labels]:
-        """Gives every form of a batch sparse labels, and the pixel range of the backbone."""
-        if "grid_form" in labels:
-            labels = labels | {"bbox": to_corners(labels["bbox"])}
-        if "inds" not in labels:
-            data = self.config.train_data if training else self.config.validation_data
-            objects = labels["bbox"], labels["classes"], labels.get("weights")
-            sparse = self.build_parser(data).labeller.labels(*objects)
-            labels = labels | by_key(sparse)
-        is_bytes, pixels = inputs.dtype == tf.uint8, tf.cast(inputs, tf.float32)
-        if self.config.model.backbone.type == "darknet":
-            return pixels / 255 if is_bytes else pixels, labels
-        return images.normalise(pixels if is_bytes else pixels * 255), labels
 
     def compute_losses(self, labels: Labels, outputs: Any) -> dict[str, Loss]:
         sums = {name: self._level_loss(labels, outputs[name], name) for name in self._levels}
@@ -90,11 +79,14 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
             per_class=not settings.use_class_agnostic_nms,
         )
 
+    def complete_config(self) -> None:
+        super().complete_config()
+        if self.config.model.needs_anchors:
+            self._fit_anchors()
+
     def resolve(self) -> YoloTaskConfig:
-        super().resolve()
-        self._with_anchors()
         self._note_strong_colours()
-        return self.config
+        return super().resolve()
 
     def stated_names(self) -> dict[int, str] | None:
         config = self.config
@@ -110,18 +102,6 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
         if classes and self._is_coco80(data) and classes.ids_by_output == COCO_IDS:
             return Coco80Decoder(regenerate_source_id=data.decoder.get().regenerate_source_id)
         return super().build_decoder(data, classes)
-
-    def build_batches(
-        self, data: DataConfig, input_context: InputContext | None, stream: Stream
-    ) -> tf.data.Dataset:
-        def without_text(batch: Batch) -> Batch:
-            return batch._replace(
-                labels={k: v for k, v in batch.labels.items() if k != "source_id"}
-            )
-
-        batches = super().build_batches(data, input_context, stream)
-        # Dense labels hold their id as a string, which no accelerator takes.
-        return batches.map(without_text) if "grid_form" in batches.element_spec.labels else batches
 
     @property
     def l2_weight_decay(self) -> float:
@@ -145,15 +125,13 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
         return concentric_iou(sizes * scale, anchors[:, ::-1]).max(axis=1)
 
     def draw_input(self, inputs: Any, labels: Labels) -> np.ndarray:
-        if inputs.dtype != np.uint8:
-            inputs = (inputs.astype(np.float32) * 255).round().astype(np.uint8)
-        boxes = to_corners(labels["bbox"]).numpy() if "grid_form" in labels else labels["bbox"]
-        pixels = boxes * np.tile(inputs.shape[:2], 2)
-        return self.draw_objects(inputs, pixels, labels["classes"].astype(int))
+        image, labels = self.parser_for(training=True).shown(inputs, labels)
+        boxes = labels["bbox"] * np.tile(image.shape[:2], 2)
+        return self.draw_objects(image, boxes, labels["classes"].astype(int))
 
     @functools.cached_property
     def _levels(self) -> dict[str, Level]:
-        return build_levels(self._with_anchors())
+        return build_levels(self.config.model)
 
     def _level_loss(self, labels: Labels, logits: tf.Tensor, name: str) -> Sums:
         settings = self.config.model.loss
@@ -181,11 +159,8 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
         fits = self.config.model.num_classes == len(COCO_IDS)
         return is_asked and data.is_set and fits and not has_own_ids
 
-    def _with_anchors(self) -> YoloModel:
-        """The model's settings, once anchors are fitted where it asks for that."""
+    def _fit_anchors(self) -> None:
         model, data = self.config.model, self.config.train_data
-        if not model.needs_anchors:
-            return model
         if not data.is_set:
             raise ConfigError(
                 "Anchors are fitted to the training data, but task.train_data.input_path is not "
@@ -198,4 +173,3 @@ class YoloTask(DetectionTask[YoloTaskConfig]):
         shown = ", ".join(f"{width:.0f}x{height:.0f}" for width, height in anchors)
         fit = mean_fit(sizes, anchors)
         log.info(f"Anchors fitted to {len(sizes):,} boxes, with a mean IoU of {fit:.2f}: {shown}.")
-        return model

@@ -171,6 +171,7 @@ trainer:
         warmup_learning_rate: 0.0
         warmup_steps: 500
     ema: null
+    parameter_groups: []
   gradient_accumulation_steps: 1
   steps_per_loop: 462
   summary_interval: 462
@@ -185,3 +186,4 @@ trainer:
   loss_upper_bound: 1000000.0
   input_pictures: true
   profile_steps: null
+  callbacks: []

@@ -160,6 +160,7 @@ trainer:
         warmup_learning_rate: 0.0
         warmup_steps: 500
     ema: null
+    parameter_groups: []
   gradient_accumulation_steps: 1
   steps_per_loop: 100
   summary_interval: 100
@@ -174,3 +175,4 @@ trainer:
   loss_upper_bound: 1000000.0
   input_pictures: true
   profile_steps: null
+  callbacks: []

@@ -148,6 +148,7 @@ trainer:
         warmup_learning_rate: 0.0
         warmup_steps: 100
     ema: null
+    parameter_groups: []
   gradient_accumulation_steps: 1
   steps_per_loop: 500
   summary_interval: 500
@@ -162,3 +163,4 @@ trainer:
   loss_upper_bound: 1000000.0
   input_pictures: true
   profile_steps: null
+  callbacks: []

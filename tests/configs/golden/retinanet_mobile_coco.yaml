@@ -158,6 +158,7 @@ trainer:
         warmup_learning_rate: 0.0067
         warmup_steps: 2000
     ema: null
+    parameter_groups: []
   gradient_accumulation_steps: 1
   steps_per_loop: 462
   summary_interval: 462
@@ -172,3 +173,4 @@ trainer:
   loss_upper_bound: 1000000.0
   input_pictures: true
   profile_steps: null
+  callbacks: []

@@ -162,6 +162,7 @@ trainer:
         warmup_learning_rate: 0.0
         warmup_steps: 30
     ema: null
+    parameter_groups: []
   gradient_accumulation_steps: 1
   steps_per_loop: 100
   summary_interval: 25
@@ -176,3 +177,4 @@ trainer:
   loss_upper_bound: 1000000.0
   input_pictures: true
   profile_steps: null
+  callbacks: []

@@ -224,6 +224,7 @@ trainer:
       dynamic_decay: true
       start_step: 0
       trainable_weights_only: false
+    parameter_groups: []
   gradient_accumulation_steps: 1
   steps_per_loop: 462
   summary_interval: 462
@@ -238,3 +239,4 @@ trainer:
   loss_upper_bound: 1000000.0
   input_pictures: true
   profile_steps: null
+  callbacks: []

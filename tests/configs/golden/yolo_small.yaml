@@ -206,6 +206,7 @@ trainer:
         warmup_learning_rate: 0.0
         warmup_steps: 30
     ema: null
+    parameter_groups: []
   gradient_accumulation_steps: 1
   steps_per_loop: 100
   summary_interval: 25
@@ -220,3 +221,4 @@ trainer:
   loss_upper_bound: 1000000.0
   input_pictures: true
   profile_steps: null
+  callbacks: []

@@ -2,7 +2,7 @@ import pytest
 
 from coldframe import ConfigError, get_experiment
 from coldframe.configs.compare import advice
-from coldframe.configs.loading.loader import checked, to_yaml
+from coldframe.configs.loading.loader import checked_copy, to_yaml
 
 
 @pytest.fixture
@@ -172,7 +172,7 @@ def test_mistakes_made_in_python_are_caught_too(load):
         config.trainer.train_step = 5
     config.trainer.train_steps = "many"
     with pytest.raises(ConfigError, match=r"trainer\.train_steps must be a whole number"):
-        checked(config)
+        checked_copy(config)
 
 
 def test_a_cut_batch_with_the_recipes_learning_rate_is_noted(load):

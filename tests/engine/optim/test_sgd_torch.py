@@ -18,7 +18,8 @@ def test_two_steps_match_a_sum_on_paper():
         learning_rate=opt.LearningRate(constant=opt.Constant(learning_rate=0.2)),
         warmup=opt.Warmup(linear=opt.LinearWarmup(warmup_steps=2)),
     )
-    optimizer = Optimizer(model, config, train_steps=2, first_bias_rate=0.4)
+    biases = opt.ParameterGroup(pattern="*/bias", warmup_learning_rate=0.4)
+    optimizer = Optimizer(model, config, train_steps=2, task_groups=[biases])
     for _ in range(2):
         optimizer.apply([tf.ones([1, 1]), tf.ones([1])])
     # Momentum is 0.5 and then 0.7. The kernel's rates are 0 and 0.1, and its gradient is 1.5.

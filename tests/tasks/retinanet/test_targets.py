@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from coldframe.ops.boxes import decode_boxes
 from coldframe.tasks.retinanet.anchors import Anchors
-from coldframe.tasks.retinanet.targets import Objects, Thresholds, search_all, search_near
+from coldframe.tasks.retinanet.targets import BoxLabels, Thresholds, search_all, search_near
 
 ANCHORS = np.array([[0, 0, 10, 10], [0, 5, 10, 15], [0, 20, 10, 30], [50, 50, 60, 60]], np.float32)
 
@@ -12,7 +12,7 @@ ANCHORS = np.array([[0, 0, 10, 10], [0, 5, 10, 15], [0, 20, 10, 30], [50, 50, 60
 def assign(boxes, classes, weights=None, thresholds=(0.5, 0.3)):
     weights = weights or [1.0] * len(classes)
     batch = tf.constant([boxes], tf.float32), tf.constant([classes]), tf.constant([weights])
-    targets = search_all(ANCHORS, Objects(*batch), Thresholds(*thresholds))
+    targets = search_all(ANCHORS, BoxLabels(*batch), Thresholds(*thresholds))
     return [values[0].numpy() for values in targets]
 
 
@@ -58,7 +58,7 @@ def test_searching_near_each_box_finds_what_searching_everywhere_does(anchor_siz
     boxes[::2] = np.concatenate([4 * np.floor(low / 4), 4 * np.ceil((low + size) / 4)], -1)[::2]
     boxes[:, 5] = boxes[:, 2]
     is_real = np.arange(30) < np.arange(40)[:, None]
-    objects = Objects(
+    objects = BoxLabels(
         tf.constant(boxes * is_real[..., None], tf.float32),
         tf.constant(np.where(is_real, np.arange(30), -1), tf.int32),
         tf.constant(generator.uniform(0.5, 1, (40, 30)), tf.float32),

@@ -12,11 +12,36 @@ from coldframe.configs.experiment import ExperimentConfig
 from coldframe.console import Plot, Table
 from coldframe.drawing import html
 from coldframe.drawing.plots import svg
-from coldframe.engine.runs.metrics_file import Line, curve
+from coldframe.drawing.sheet import contact_sheet, png_bytes
+from coldframe.engine.callbacks.base import Callback, RunState
+from coldframe.engine.runs.directory import CALLBACKS, RunDirectory
+from coldframe.engine.runs.metrics_file import Line, MetricsFile, curve
 from coldframe.engine.validation import Evaluation
 
 REPORT = "report.html"
+PICTURE = "validation.png"
 METRICS_PLOTTED = 3
+
+
+class Report(Callback):
+    def __init__(self) -> None:
+        self._written: dict[str, str] = {}
+
+    def on_evaluation(self, run: RunState, line: Line) -> None:
+        if line["split"] != "validation" or not (evaluation := run.evaluation):
+            return
+        directory, config = RunDirectory(run.model_dir), run.config
+        if run.mode == "eval" and config.experiment and files.exists(directory.params_path):
+            config = directory.config(without=[CALLBACKS])  # What the weights were trained with.
+        write_report(run.model_dir, config, run.step, evaluation, MetricsFile(run.model_dir).read())
+        if evaluation.pictures:
+            path = self._written["Picture"] = os.path.join(run.model_dir, PICTURE)
+            files.write_atomically(path, png_bytes(contact_sheet(evaluation.pictures)))
+        self._written["Report"] = os.path.join(run.model_dir, REPORT)
+
+    def on_end(self, run: RunState) -> None:
+        for title, path in self._written.items():
+            print(f"{title}: {path}")
 
 
 @contextlib.contextmanager

@@ -1,61 +1,58 @@
-"""Evaluates a learner, records the result, and keeps the best checkpoint."""
+"""Keeps a run's validation scores and its best checkpoint."""
 
 import time
 from collections.abc import Callable, Iterator
 
 from coldframe.console import log
-from coldframe.engine.callbacks.reporter import Reporter
+from coldframe.engine.callbacks.base import Callbacks
 from coldframe.engine.learner import Learner
 from coldframe.engine.runs.best import Best
 from coldframe.engine.runs.checkpoints import Checkpoints
-from coldframe.engine.runs.metrics_file import Line
+from coldframe.engine.runs.metrics_file import Line, MetricsFile
 from coldframe.engine.startup import release_freed_memory
-from coldframe.engine.validation import Evaluation, Validator
+from coldframe.engine.validation import Evaluation, ValidationPass
 
 SECONDS_BETWEEN_POLLS = 1.0
 
 
-class Scorer:
-    def __init__(self, learner: Learner, checkpoints: Checkpoints, reporter: Reporter) -> None:
-        self._learner, self._checkpoints, self._reporter = learner, checkpoints, reporter
-        self._validator = Validator(learner)
-        self._best = Best(learner, checkpoints, self._validator, reporter.metrics)
+class ScoreKeeper:
+    def __init__(self, learner: Learner, model_dir: str) -> None:
+        self._learner, history = learner, MetricsFile(model_dir)
+        self._validation = ValidationPass(learner)
+        self._best = Best(learner, Checkpoints(model_dir), self._validation, history)
         # Later lines are of steps to be taken again; the chief may not have removed them yet.
-        earlier = [] if self._best.starts_anew else reporter.metrics.read("validation")
+        earlier = [] if self._best.starts_anew else history.read("validation")
         self.scored_steps = {line["step"] for line in earlier if line["step"] <= learner.step}
-        self._last: tuple[int, Evaluation] | None = None
-        self.line: Line = {}
-        """The latest line of `metrics.jsonl`."""
+        self._line: Line = {}
 
-    def score(self, *, check: Callable[[], None] = lambda: None) -> None:
-        """Scores the present weights. `check` runs after each batch."""
+    @property
+    def scores_since_best(self) -> int | None:
+        best = self._best.step
+        return None if best is None else sum(step > best for step in self.scored_steps)
+
+    def score(self, callbacks: Callbacks, *, check: Callable[[], None] = lambda: None) -> Line:
+        """Scores the present weights, unless that was just done. `check` runs after each batch."""
         step, best = self._learner.step, self._best
-        evaluation = self._validator.run(check)
+        if self._line.get("step") == step:
+            return self._line
+        evaluation = self._validation.run(check)
         is_best = best.offer(evaluation)
-        self.line = self._reporter.validation(step, evaluation)
         self.scored_steps.add(step)
-        self._last = step, evaluation
+        callbacks.run.scores_since_best = self.scores_since_best
+        self._line = announce(callbacks, step, evaluation, "validation")
         release_freed_memory()
         best.check_reported(evaluation)
         if self._learner.cluster.is_chief:
             value = evaluation.scores.metrics[best.metric]
             shown = "n/a" if value is None else f"{value:.4g}"
             log.info(f"Step {step}: {best.metric} {shown}{', the best so far' * is_best}.")
+        return self._line
 
-    @property
-    def out_of_patience(self) -> bool:
-        patience, best = self._learner.config.trainer.early_stopping_patience, self._best.step
-        if patience is None or best is None:
-            return False
-        return sum(step > best for step in self.scored_steps) >= patience
 
-    def finish(self) -> Line:
-        """Scores the present weights unless that was just done, and prints the tables."""
-        if self._last is None or self._last[0] != self._learner.step:
-            self.score()
-        assert self._last is not None
-        self._reporter.show(*self._last)
-        return self.line
+def announce(callbacks: Callbacks, step: int, evaluation: Evaluation, split: str) -> Line:
+    callbacks.run.step, callbacks.run.evaluation = step, evaluation
+    callbacks.call("on_evaluation", line := evaluation.line(step, split))
+    return line
 
 
 def follow(learner: Learner, checkpoints: Checkpoints) -> Iterator[int]:

@@ -1,0 +1,1 @@
+"""What a run directory holds, and what a second launch may change in it."""

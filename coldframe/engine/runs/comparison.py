@@ -1,0 +1,98 @@
+"""Several runs side by side: the settings that differ, and each one's best scores."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from coldframe import files
+from coldframe.configs.compare import flatten
+from coldframe.console import Plot, Table, log
+from coldframe.engine.runs.checkpoints import Checkpoints
+from coldframe.engine.runs.directory import RunDirectory
+from coldframe.engine.runs.metrics_file import Line, MetricsFile, curve
+from coldframe.errors import UserError
+from coldframe.evaluation.base import HEADLINES
+
+
+class Run(NamedTuple):
+    name: str
+    settings: dict[str, Any]
+    history: list[Line]
+    best: Line
+    """The validation line of the best checkpoint, or the last one; empty if there is none."""
+    metric: str | None
+
+
+def read_run(path: str, name: str | None = None) -> Run:
+    """Reads the files as they are, so a run's plugins need not be installed."""
+    directory = RunDirectory(path)
+    if not files.exists(directory.params_path):
+        raise UserError(f"{path}: has no params.yaml, so it is not a run directory.")
+    settings = flatten(directory.settings())
+    for launch in directory.info().get("launches", ()):
+        if launch.get("changed"):
+            log.warning(
+                f"{name or path} had other values of {', '.join(launch['changed'])} up to step "
+                f"{launch['step']}, so its scores are not those of the settings shown alone."
+            )
+    history = MetricsFile(path).read()
+    scored = [line for line in history if line["split"] == "validation"]
+    checkpoint = Checkpoints(path).best()
+    state = checkpoint.state if checkpoint else {}
+    # The same step may have been scored again, with other validation data.
+    at_step = [line for line in scored if line["step"] == state.get("step")]
+    best = min(
+        reversed(at_step),
+        key=lambda line: abs((line.get(state["metric"]) or 0) - state["value"]),
+        default=None,
+    )
+    return Run(name or path, settings, history, best or (scored or [{}])[-1], state.get("metric"))
+
+
+def comparison(runs: Sequence[Run]) -> Table:
+    """One row for each run."""
+    keys = dict.fromkeys(key for run in runs for key in run.settings)
+    differing = [k for k in keys if len({json.dumps(r.settings.get(k)) for r in runs}) > 1]
+    wanted = dict.fromkeys([*(run.metric for run in runs if run.metric), *HEADLINES])
+    metrics = ["step", *(name for name in wanted if any(name in run.best for run in runs))]
+    rows = [
+        [run.name, *map(run.best.get, metrics), *(_text(run.settings.get(k)) for k in differing)]
+        for run in runs
+    ]
+    return Table(
+        "Best validation scores, and settings that differ", ["run", *metrics, *differing], rows
+    )
+
+
+def transposed(table: Table) -> Table:
+    """Long keys read better down the side."""
+    columns, *rows = zip(table.columns, *table.rows, strict=True)
+    return Table(table.title, [str(name) for name in columns], rows)
+
+
+def as_csv(table: Table) -> str:
+    """A spreadsheet would run text that starts like a formula, so an apostrophe leads it."""
+
+    def inert(value: Any) -> Any:
+        is_risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        is_number = is_risky and value[1:].replace(".", "", 1).isdigit()
+        return f"'{value}" if is_risky and not is_number else value
+
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows([map(inert, row) for row in [table.columns, *table.rows]])
+    return buffer.getvalue()
+
+
+def overlaid(runs: Sequence[Run]) -> list[Plot]:
+    metrics = dict.fromkeys(run.metric for run in runs if run.metric)
+    series = [("train", "loss"), *(("validation", metric) for metric in metrics)]
+    return [
+        Plot(f"{split} {name}", "step", "", {r.name: curve(r.history, split, name) for r in runs})
+        for split, name in series
+    ]
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

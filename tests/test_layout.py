@@ -1,0 +1,41 @@
+"""The engine knows no task, and no task needs another."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.support import ROOT, start
+
+TASKS = sorted(path.parent.name for path in ROOT.glob("coldframe/tasks/*/recipes.py"))
+NEEDS = {"context": "retinanet"}
+BUILD_ALL = """
+import coldframe
+from coldframe import registry
+assert coldframe.__file__.startswith("{folder}")
+recipes = map(coldframe.get_experiment, registry.experiments.names())
+print(*sorted({{type(coldframe.get_task(r.task)).__module__.split(".")[2] for r in recipes}}))
+coldframe.run, coldframe.load, coldframe.export, coldframe.evaluate
+"""
+
+
+def test_no_task_metric_or_decoder_is_named_in_the_engine():
+    names = "|".join({*TASKS, "context_features"} - {"context"})  # TensorFlow has contexts too.
+    words = rf"\b({names}|bank|box|boxes|AP\d*|PCK|accuracy)\b|hit@|_px\b|\w_decoder\b"
+    sources = {path: path.read_text() for path in ROOT.glob("coldframe/engine/**/*.py")}
+    found = {
+        path.name: m[0] for path, text in sources.items() if (m := re.search(words, text, re.I))
+    }
+    assert len(sources) > 20 and not found
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kept", TASKS)
+def test_a_task_works_with_the_folders_of_the_others_deleted(tmp_path, kept):
+    left = sorted({kept, NEEDS.get(kept, kept)})
+    shutil.copytree(ROOT / "coldframe", tmp_path / "coldframe")
+    for name in set(TASKS) - set(left):
+        shutil.rmtree(tmp_path / "coldframe/tasks" / name)
+    code = f"import sys; sys.path.insert(0, '{tmp_path}')" + BUILD_ALL.format(folder=tmp_path)
+    process = start("-c", code)
+    assert " ".join(left) in process.communicate()[0].splitlines() and process.returncode == 0
