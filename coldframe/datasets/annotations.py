@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Box(NamedTuple):
@@ -24,6 +24,8 @@ class Box(NamedTuple):
     """Whether `corners` were not drawn, but enclose a shape that was."""
     score: float | None = None
     """A confidence, which tells a model's results from labels."""
+    keypoints: Any = None
+    """An array of [P, 3] x, y and visibility, where the format has them."""
 
 
 @dataclass(slots=True)

@@ -2,14 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.box_records import BoxItem
 from coldframe.datasets.class_ids import class_ids
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.image_search import Wanted, locate
+from coldframe.datasets.image_search import locate
 from coldframe.datasets.images import IMAGE_SUFFIXES
 from coldframe.datasets.parsing.foreign import RESULTS
 from coldframe.datasets.renamed import folded
@@ -27,6 +27,8 @@ def box_dataset(
     source: Source,
     images: Sequence[LabelledImage],
     categories: Iterable[tuple[int | None, str]] = (),
+    *,
+    item: Callable[..., BoxItem] = BoxItem,
 ) -> Dataset:
     """Finds the image files and numbers the classes. `categories` are declared ids and names."""
     if not any(image.boxes for image in images):
@@ -36,7 +38,8 @@ def box_dataset(
         )
     _check_scores(source, images)
     _note_shapes(source, images)
-    located = _locate(source, images)
+    locate(source, [image for image in images if image.path is None])
+    located = [(image, image.path) for image in images if image.path]
     _check_repeats(source, located)
     _check_borrowing(source, located)
     _note_unlabelled_files(source, located)
@@ -53,7 +56,7 @@ def box_dataset(
                 image.split = by_folder[os.path.dirname(name)]
     items = [
         # Model Garden's evaluation needs source ids that are numbers.
-        BoxItem(image, path, name, image.source_id or str(number), ids, source)
+        item(image, path, name, image.source_id or str(number), ids, source)
         for number, ((image, path), name) in enumerate(zip(located, names, strict=True), 1)
     ]
     return Dataset(items, {id: name for name, id in ids.items()}, BOX_TASK)
@@ -72,8 +75,7 @@ def _check_scores(source: Source, images: Sequence[LabelledImage]) -> None:
                     f"so it {RESULTS} To train on results all the same, remove the confidences."
                 )
     for file, box in _scored(images):
-        kind = "Boxes with a model's confidence, read as labels"
-        source.notes.count(kind, source.relative(file) + box.place)
+        source.note("Boxes with a model's confidence, read as labels", file, box.place)
 
 
 def _scored(images: Sequence[LabelledImage]) -> Iterator[tuple[Path, Box]]:
@@ -87,15 +89,7 @@ def _note_shapes(source: Source, images: Sequence[LabelledImage]) -> None:
         for box in image.boxes:
             if box.is_enclosing:
                 kind = "Polygons, masks and rotated shapes read as their enclosing box"
-                source.notes.count(kind, source.relative(image.file) + box.place)
-
-
-def _locate(source: Source, images: Sequence[LabelledImage]) -> _Located:
-    unknown = [image for image in images if image.path is None]
-    paths = locate(source, [Wanted(i.names, i.file, i.split, i.folder) for i in unknown])
-    for image, path in zip(unknown, paths, strict=True):
-        image.path = path
-    return [(image, image.path) for image in images if image.path]
+                source.note(kind, image.file, box.place)
 
 
 def _check_repeats(source: Source, located: _Located) -> None:

@@ -85,13 +85,16 @@ class BoxItem:
                 name = f"{self.labels.file}, the embedded {self.path.name}"
                 raise DataError(str(error).replace(str(copy), name)) from error
 
+    def _where(self, box: Box) -> str:
+        return self.source.relative(self.labels.file) + box.place
+
     def _mend(self, box: Box, image: StoredImage, turn: int, notes: Notes) -> Box | None:
         """The box in fractions of the upright image, or None if nothing of it is in the image."""
 
         def note(kind: str) -> None:
-            notes.count(kind, self.source.relative(self.labels.file) + box.place)
+            notes.count(kind, self._where(box))
 
-        width, height = (image.height, image.width) if turn >= 5 else (image.width, image.height)
+        width, height = labelled_size(image, turn)
         x0, y0, x1, y1 = box.corners
         if not self.labels.in_fractions:
             x0, y0, x1, y1 = x0 / width, y0 / height, x1 / width, y1 / height
@@ -116,6 +119,11 @@ class BoxItem:
         unit = (1, 1) if self.labels.in_fractions else (width, height)
         polygons = [_upright(np.reshape(points, (-1, 2)) / unit, turn) for points in box.polygons]
         return box._replace(corners=inside, polygons=polygons)
+
+
+def labelled_size(image: StoredImage, turn: int) -> tuple[int, int]:
+    """The width and height of the picture that labels which still need `turn` were drawn on."""
+    return (image.height, image.width) if turn >= 5 else (image.width, image.height)
 
 
 def _upright(points: Any, turn: int) -> list[float]:

@@ -22,8 +22,6 @@ from coldframe.datasets.splits import no_such_split, scored_whole
 from coldframe.datasets.tfrecord import holds_records
 from coldframe.errors import DataError
 
-__all__ = ["changed_source", "converted", "is_dataset_source", "records_folder"]
-
 READING = 2
 """Raised whenever a source is read differently, so that older conversions are not used again."""
 
@@ -45,9 +43,8 @@ def is_dataset_source(input_path: str) -> bool:
 
 def records_folder(input_path: str, *, hold_out: bool = True, boxes: bool = False) -> str:
     """As `converted`, and for a converted folder in a bucket too."""
-    return converted_folder(input_path) or str(
-        converted(input_path, hold_out=hold_out, boxes=boxes)
-    )
+    ready = converted_folder(input_path)
+    return ready or str(converted(input_path, hold_out=hold_out, boxes=boxes))
 
 
 def converted(
@@ -102,9 +99,8 @@ def _current(home: Path) -> Path | None:
         is_whole = _sizes(folder) == state["sizes"] and state.get("reading") == READING
     except (OSError, ValueError):
         return None
-    if is_whole and all(signature(path) == old for path, old in state["read"].items()):
-        return folder
-    return None
+    is_current = is_whole and all(signature(path) == old for path, old in state["read"].items())
+    return folder if is_current else None
 
 
 def _renew(
@@ -148,11 +144,7 @@ def _one_split(dataset: Dataset, split: str, source: Source) -> Dataset:
 
 def _keep(new: Path) -> Path:
     """Names a conversion for its content, so that a run can resume on a fresh copy of its data."""
-    digests = []
-    for path in sorted(new.iterdir()):
-        if path.name != output.SUMMARY:
-            with open(path, "rb") as stream:
-                digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    digests = [files.sha256(path) for path in sorted(new.iterdir()) if path.name != output.SUMMARY]
     folder = new.with_name(_hash(digests))
     folder.mkdir(exist_ok=True)
     for path in list(new.iterdir()):

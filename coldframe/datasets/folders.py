@@ -1,9 +1,7 @@
 """Finds one's way in a converted folder, on a disk or in a bucket."""
 
-import json
 import os
 import re
-from typing import Any
 
 from coldframe import files
 from coldframe.datasets import output
@@ -18,16 +16,7 @@ def converted_folder(input_path: str) -> str | None:
     else:
         path = input_path.rstrip("/")
     folder = os.path.dirname(path) if os.path.basename(path) == output.CONFIG else path
-    try:
-        is_described = files.exists(os.path.join(folder, output.CONFIG))
-        is_ours = is_described and {"format_version", "splits"} <= set(summary_in(folder))
-    except (OSError, ValueError, TypeError, RecursionError):
-        return None
-    return folder if is_ours else None
-
-
-def summary_in(folder: str) -> dict[str, Any]:
-    return json.loads(files.read_bytes(os.path.join(folder, output.SUMMARY)))
+    return folder if output.is_converted(folder) else None
 
 
 def shards(folder: str, split: str) -> str:

@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
 
+from coldframe.datasets.annotations import LabelledImage
 from coldframe.datasets.images import IMAGE_SUFFIXES
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.renamed import RENAMED_NOTE, RenamedFiles, folded, without_prefix
@@ -19,16 +19,6 @@ from coldframe.errors import DataError
 _IMAGE_FOLDER = re.compile(r"images?|imgs?|jpegimages|photos|pictures|frames", re.I)
 # VOC keeps masks under the names of their images.
 _MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")
-
-
-class Wanted(NamedTuple):
-    names: Sequence[str]
-    """What the annotation calls the image, the most trusted name first."""
-    file: Path
-    """The annotation file."""
-    split: str | None = None
-    folder: Path | None = None
-    """The only folder to search, if there is one."""
 
 
 def images_under(source: Source, folder: Path) -> list[Path]:
@@ -56,52 +46,52 @@ def _is_image_folder(name: str) -> bool:
     return bool(is_split or _IMAGE_FOLDER.fullmatch(name))
 
 
-def locate(source: Source, wanted: Sequence[Wanted]) -> list[Path | None]:
-    """The file of each image. A missing one is refused, or None if bad images are skipped."""
-    anywhere, searched = _search(source, [one for one in wanted if one.folder is None])
-    paths, index_of = iter(anywhere), functools.cache(lambda folder: _Index(source, [folder]))
-    found = [index_of(one.folder).find(one) if one.folder else next(paths) for one in wanted]
-    missing = [one for path, one in zip(found, wanted, strict=True) if path is None]
-    if missing and not (source.skip_bad_images and any(found)):
+def locate(source: Source, wanted: Sequence[LabelledImage]) -> None:
+    """Sets each `path`. A missing image is refused, or keeps None if bad images are skipped."""
+    searched = _search(source, [one for one in wanted if one.folder is None])
+    index_of = functools.cache(lambda folder: _Index(source, [folder]))
+    for one in wanted:
+        one.path = index_of(one.folder).find(one) if one.folder else one.path
+    missing = [one for one in wanted if one.path is None]
+    has_some = len(missing) < len(wanted)
+    if missing and not (source.skip_bad_images and has_some):
         raise DataError(
             f"{missing[0].file}: {len(missing):,} of {len(wanted):,} images are not under "
             f"{missing[0].folder or some_of(searched)}: "
             f"{some_of([one.names[0] for one in missing])}. "
             "Give their folder with --images"
-            + (", or leave them out with --skip_bad_images." if any(found) else ".")
+            + (", or leave them out with --skip_bad_images." if has_some else ".")
         )
     for one in missing:
         source.notes.count("Missing images left out, with their labels", one.names[0])
-    return found
 
 
-def _search(source: Source, wanted: Sequence[Wanted]) -> tuple[list[Path | None], list[Path]]:
-    """The files, and the folders that they were looked for in."""
-    found = [_as_written(source, one, absolute=False) for one in wanted]
+def _search(source: Source, wanted: Sequence[LabelledImage]) -> list[Path]:
+    """Sets the paths that it finds, and gives the folders that it looked in."""
+    for one in wanted:
+        one.path = _as_written(source, one, absolute=False)
     searched = [source.images or source.folder]
-    if all(found):
-        return found, searched
-    for roots in image_roots(source):
+    for roots in () if all(one.path for one in wanted) else image_roots(source):
         index = _Index(source, roots)
-        found = [path or index.find(one) for path, one in zip(found, wanted, strict=True)]
-        if any(found):
+        for one in wanted:
+            one.path = one.path or index.find(one)
+        if any(one.path for one in wanted):
             if roots != searched:
                 source.notes.add(f"The images were found outside the source: {some_of(roots)}.")
             searched = roots
             break
-    pairs = zip(found, wanted, strict=True)
-    return [path or _as_written(source, one, absolute=True) for path, one in pairs], searched
+    for one in wanted:
+        one.path = one.path or _as_written(source, one, absolute=True)
+    return searched
 
 
-def _as_written(source: Source, wanted: Wanted, *, absolute: bool) -> Path | None:
+def _as_written(source: Source, wanted: LabelledImage, *, absolute: bool) -> Path | None:
     """The file at the very path written, from the annotation's folder or from `--images`."""
     name = wanted.names[0].replace("\\", "/")
     if os.path.isabs(name) != absolute or (absolute and source.images):
         return None
     path = os.path.normpath(os.path.join(source.images or wanted.file.parent, name))
-    if os.path.isfile(path) and source.has(Path(path)):
-        return Path(path)
-    return None
+    return Path(path) if os.path.isfile(path) and source.has(Path(path)) else None
 
 
 class _Index:
@@ -121,7 +111,7 @@ class _Index:
                 for first in range(len(parts)):
                     self._by_tail["/".join(parts[first:])].append(path)
 
-    def find(self, wanted: Wanted) -> Path | None:
+    def find(self, wanted: LabelledImage) -> Path | None:
         for name in wanted.names:
             bare = _without_query(name)
             for spelling in (name, bare, unquote(bare), without_prefix(unquote(bare))):
@@ -141,7 +131,7 @@ class _Index:
         self._notes.count(RENAMED_NOTE, f"{name} = {path.name}")
         return path
 
-    def _match(self, name: str, wanted: Wanted) -> Path | None:
+    def _match(self, name: str, wanted: LabelledImage) -> Path | None:
         folders, stem, suffix = _parted(name)
         for first in range(max(len(folders) + 1 - self._depth, 0), len(folders) + 1):
             if paths := self._by_tail.get(folded("/".join((*folders[first:], stem)))):
@@ -164,7 +154,7 @@ def _without_query(url: str) -> str:
     return url.rpartition("?d=")[2].partition("?")[0]
 
 
-def _best(paths: list[Path], name: str, wanted: Wanted) -> Path:
+def _best(paths: list[Path], name: str, wanted: LabelledImage) -> Path:
     def fit(path: Path) -> tuple[bool, int, bool, bool]:
         return (
             wanted.split is not None and split_named(path.parent) == wanted.split,

@@ -12,13 +12,13 @@ import struct
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from coldframe import files
-from coldframe.datasets import deep_images
+from coldframe.datasets.deep_images import deep_colours, has_deep_colour, narrow_span, to_8_bits
 from coldframe.errors import DataError
 
 MAX_PIXELS = 175_000_000
@@ -92,7 +92,7 @@ def as_rgb(picture: Image.Image | np.ndarray) -> np.ndarray:
         return picture
     values = values[..., :3] if values.shape[2] >= 3 else values[..., [0, 0, 0]]
     if values.dtype.itemsize == 2:
-        return deep_images.to_8_bits(values, deep_images.narrow_span(values))
+        return to_8_bits(values, narrow_span(values))
     return values * np.uint8(255) if values.dtype == bool else values
 
 
@@ -140,8 +140,8 @@ def _is_closed_jpeg(content: bytes, image: Image.Image) -> bool:
     return content.rfind(b"\xff\xd9") > metadata
 
 
-def upright_point(x: float, y: float, orientation: int) -> tuple[float, float]:
-    """Where a point of the unturned image lies in the upright one, both as fractions."""
+def upright_point(x: Any, y: Any, orientation: int) -> tuple[Any, Any]:
+    """Where a point of the unturned image lies in the upright one, both as fractions, or arrays."""
     if orientation >= 5:
         x, y = y, x
     return 1 - x if orientation in (2, 3, 6, 7) else x, 1 - y if orientation in (3, 4, 7, 8) else y
@@ -159,10 +159,14 @@ def _read(path: files.PathLike) -> bytes:
         raise DataError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
 
 
+def _open(content: bytes) -> ImageFile.ImageFile:
+    return Image.open(io.BytesIO(content), formats=_FORMATS)
+
+
 @contextlib.contextmanager
 def _opened(content: bytes, path: files.PathLike) -> Iterator[Image.Image]:
     try:
-        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+        with _open(content) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image
@@ -184,7 +188,7 @@ def _is_sound_png(content: bytes) -> bool:
     """Pillow decodes a PNG with a bad checksum or a cut end, but TensorFlow does not."""
     if not content.endswith(b"IEND\xaeB`\x82"):
         return False
-    with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+    with _open(content) as image:
         image.verify()
         return image.format == "PNG"
 
@@ -199,26 +203,22 @@ def _orientation(image: Image.Image) -> int:
 
 def _deep_values(image: Image.Image, path: files.PathLike, content: bytes = b"") -> _Deep | None:
     """Those of a 16-bit image. Only the file's `content` still has them if it is in colour."""
-
-    def reopen() -> ImageFile.ImageFile:
-        return Image.open(io.BytesIO(content), formats=_FORMATS)
-
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
         if image.mode == "F" or values.min() < 0 or values.max() > 0xFFFF:
             raise DataError(f"{path}: has 32-bit pixels, whose range is unknown. Save it as 8-bit.")
-    elif content and image.format in ("PNG", "TIFF") and deep_images.has_deep_colour(reopen()):
-        values = deep_images.deep_colours(reopen)
+    elif content and image.format in ("PNG", "TIFF") and has_deep_colour(_open(content)):
+        values = deep_colours(lambda: _open(content))
     else:
         return None
-    return _Deep(values, deep_images.narrow_span(values))
+    return _Deep(values, narrow_span(values))
 
 
 def _upright_rgb(image: Image.Image, deep: _Deep | None) -> Image.Image:
     image.load()  # First, because Pillow turns a TIFF as it loads, and removes the tag.
     turn = _TURNS.get(_orientation(image))
     if deep is not None:
-        image = Image.fromarray(deep_images.to_8_bits(*deep))
+        image = Image.fromarray(to_8_bits(*deep))
     elif image.mode == "P":
         image = image.convert("RGBA")
     image = image.convert("RGB")

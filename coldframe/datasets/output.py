@@ -1,7 +1,6 @@
 """The folder that a conversion writes. It appears whole or not at all."""
 
 import contextlib
-import hashlib
 import json
 import os
 import re
@@ -41,16 +40,16 @@ class Summary(TypedDict):
     notes: list[str]
 
 
-def read_summary(folder: Path) -> Summary:
-    return json.loads((folder / SUMMARY).read_bytes())
+def read_summary(folder: files.PathLike) -> Any:
+    """A `Summary`, with whatever else its writer stored."""
+    return json.loads(files.read_bytes(os.path.join(folder, SUMMARY)))
 
 
-def is_converted(folder: Path) -> bool:
+def is_converted(folder: files.PathLike) -> bool:
     """Whether a conversion wrote this folder."""
     try:
-        return (folder / CONFIG).is_file() and {"format_version", "splits"} <= set(
-            read_summary(folder)
-        )
+        is_described = files.exists(os.path.join(folder, CONFIG))
+        return is_described and {"format_version", "splits"} <= set(read_summary(folder))
     except (OSError, ValueError, TypeError, RecursionError):
         return False
 
@@ -63,7 +62,7 @@ def write_descriptions(
     written = {}
     if dataset.classes:
         files.write_atomically(folder / LABEL_MAP, format_label_map(dataset.classes))
-        written[LABEL_MAP] = _digest(folder / LABEL_MAP)
+        written[LABEL_MAP] = files.sha256(folder / LABEL_MAP)
         task["label_map"] = f"${{config_dir}}/{LABEL_MAP}"
     task |= dataset.task
     splits = {"train_data": "train", "validation_data": "val" if "val" in examples else "train"}
@@ -90,12 +89,8 @@ def check_destination(out: Path, *, overwrite: bool) -> None:
     if os.path.ismount(out) or out == Path.cwd():
         raise DataError(f"{out}: is in use, and cannot be replaced. Try --out={out / 'records'}.")
     names = sorted(name for name in os.listdir(out) if name not in _DESKTOP_CLUTTER)
-    if is_converted(out):
-        foreign = [n for n in names if n not in (CONFIG, LABEL_MAP, SUMMARY)]
-        foreign = [name for name in foreign if not _SHARD.fullmatch(name)]
-    else:
-        foreign = names
-    if foreign:
+    others = [n for n in names if n not in (CONFIG, LABEL_MAP, SUMMARY) and not _SHARD.fullmatch(n)]
+    if foreign := others if is_converted(out) else names:
         raise DataError(
             f"{out}: holds files that convert did not write ({some_of(foreign)}), so it is never "
             "replaced. Give --out a new or empty folder."
@@ -141,7 +136,7 @@ def staged(out: Path, *, overwrite: bool) -> Iterator[Path]:
 
 def _keep_edits(out: Path, new: Path) -> list[str]:
     """Puts them into the files in `new`, or refuses. Gives a note for each file."""
-    summary: Any = read_summary(out)
+    summary = read_summary(out)
     written, notes = summary.get("written", {}), []
     edited = read_text(out / CONFIG, max_bytes=MAX_YAML_BYTES)
     if edited != written.get(CONFIG):
@@ -152,7 +147,7 @@ def _keep_edits(out: Path, new: Path) -> list[str]:
             notes.append(f"Kept from the earlier {CONFIG}, as your edits: {some_of(keys)}.")
     if (out / LABEL_MAP).exists() and _is_edited(out / LABEL_MAP, summary):
         if LABEL_MAP in written:
-            fits = (new / LABEL_MAP).exists() and _digest(new / LABEL_MAP) == written[LABEL_MAP]
+            fits = read_summary(new)["written"].get(LABEL_MAP) == written[LABEL_MAP]
         else:
             fits = summary.get("classes") == read_summary(new)["classes"]
         if not fits:
@@ -167,11 +162,7 @@ def _keep_edits(out: Path, new: Path) -> list[str]:
 
 def _is_edited(label_map: Path, summary: Mapping[str, Any]) -> bool:
     if digest := summary.get("written", {}).get(LABEL_MAP):
-        return _digest(label_map) != digest
+        return files.sha256(label_map) != digest
     classes = read_label_map(label_map)
     is_as_written = label_map.read_bytes() == format_label_map(classes).encode()
     return not is_as_written or [classes[id] for id in sorted(classes)] != summary.get("classes")
-
-
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()

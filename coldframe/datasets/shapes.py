@@ -11,6 +11,8 @@ from coldframe.errors import DataError
 from coldframe.records.documents import shown
 
 ANGLE_NOTE = 'Angles of no known unit, not applied; for degrees, call them "rotation"'
+SEVERAL_NOTE = "Shapes of several classes, written once for each"
+BOXLESS_NOTE = "Labels of the kind {} left out, having no box"
 
 _ELLIPSE_POINTS = 32
 

@@ -3,8 +3,9 @@
 import codecs
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from coldframe import files
 from coldframe.datasets.notes import Notes
@@ -60,8 +61,7 @@ class Source:
 
     def head(self, path: Path, size: int = 2**16) -> str:
         """The start of a file, decoded leniently: enough to tell its format."""
-        with open(path, "rb") as stream:
-            content = stream.read(size)
+        content = files.read_bytes(path, size)
         is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
 
@@ -69,15 +69,26 @@ class Source:
         self.has(path)
         return documents.read_text(path, max_bytes=max_bytes)
 
+    def read_json(self, path: Path, trim: Callable[[dict[str, Any]], None] | None = None) -> Any:
+        return documents.parse_json(self.read_text(path), path, trim)
+
     def read_bytes(self, path: Path, max_bytes: int = MAX_ANNOTATION_BYTES) -> bytes:
         self.has(path)
         if path.stat().st_size > max_bytes:
             raise DataError(f"{path}: is larger than the limit of {max_bytes:,} bytes.")
         return path.read_bytes()
 
-    def relative(self, path: Path) -> str:
+    def relative(self, path: Path | str) -> str:
         """A path as notes show it: from the source's folder."""
         return str(path).removeprefix(f"{self.folder}{os.sep}")
+
+    def note(self, kind: str, path: Path | str, place: str = "") -> None:
+        """Counts one fault of this kind, at a place in a file such as ":12"."""
+        self.notes.count(kind, self.relative(path) + place)
+
+    def note_unread(self, kind: str, read: list[Path], *suffixes: str) -> None:
+        for path in sorted(set(self.files(*suffixes)).difference(read)):
+            self.note(kind, path)
 
 
 def signature(path: str) -> str:

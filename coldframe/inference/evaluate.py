@@ -12,7 +12,7 @@ from coldframe.console import log, show_log
 from coldframe.dataloaders.source import match_files
 from coldframe.datasets import output
 from coldframe.datasets.cache import converted, is_dataset_source
-from coldframe.datasets.folders import converted_folder, shards, summary_in
+from coldframe.datasets.folders import converted_folder, shards
 from coldframe.datasets.splits import no_such_split, scored_whole
 from coldframe.engine.data_checks import checked_reader
 from coldframe.engine.learner import Learner
@@ -94,7 +94,7 @@ def _point_at(config: ExperimentConfig, split: str, source: str | None) -> None:
 def _take_dataset(task: TaskConfig, source: str, split: str) -> None:
     if not (folder := converted_folder(source)):
         folder, split = str(converted(source, only=split, boxes=task.wants_boxes)), "train"
-    elif (splits := list(summary_in(folder)["splits"])) == ["train"]:
+    elif (splits := list(output.read_summary(folder)["splits"])) == ["train"]:
         log.info(scored_whole(source))
         split = "train"
     elif split not in splits:

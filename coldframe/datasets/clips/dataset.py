@@ -6,13 +6,11 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from coldframe.datasets import Dataset, Encoded, Notes, Source
 from coldframe.datasets.annotations import LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.box_records import BoxItem
 from coldframe.datasets.clips.records import CLIP_TASK, Frame, encode_clip
-from coldframe.datasets.dataset import Dataset, Encoded
-from coldframe.datasets.notes import Notes
-from coldframe.datasets.source import Source
 
 MAX_FRAMES = 32
 """A record is read whole, so longer sequences are cut."""

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from coldframe.datasets import Encoded
 from coldframe.datasets.annotations import Box
 from coldframe.datasets.box_dataset import BOX_TASK
-from coldframe.datasets.dataset import Encoded
 from coldframe.datasets.images import StoredImage
 from coldframe.datasets.tfrecord import Feature, floats, ints, sequence_example, strings
 from coldframe.records import keys
@@ -33,9 +33,8 @@ def encode_clip(
 ) -> Encoded:
     """One record, or one for each run of frames of the same size. `more` joins the context."""
     records = []
-    for (height, width), run in itertools.groupby(
-        frames, lambda f: (f.image.height, f.image.width)
-    ):
+    runs = itertools.groupby(frames, lambda frame: (frame.image.height, frame.image.width))
+    for (height, width), run in runs:
         context = {keys.CLIP_ID: strings([clip_id]), **(more or {})}
         context |= {keys.HEIGHT: ints([height]), keys.WIDTH: ints([width])}
         records.append(_record(list(run), location, context))

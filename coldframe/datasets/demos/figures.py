@@ -6,11 +6,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from coldframe.configs.skeleton import Skeleton
+from coldframe.datasets import Dataset, Encoded, register_demo_dataset
 from coldframe.datasets.annotations import Box
-from coldframe.datasets.dataset import Dataset, Encoded
 from coldframe.datasets.demos.scenes import as_jpeg, scenes
 from coldframe.datasets.keypoints.dataset import keypoint_record, skeleton_task
-from coldframe.datasets.registry import register_demo_dataset
 
 TRAIN_IMAGES, VALIDATION_IMAGES = 400, 40
 WIDTH, HEIGHT = 160, 120
@@ -43,7 +42,7 @@ def _draw(number: int, file_name: str) -> Encoded:
     random = np.random.default_rng(number)
     coarse = Image.fromarray(random.integers(20, 100, (5, 7, 3), dtype=np.uint8))
     picture = coarse.resize((WIDTH, HEIGHT), Image.Resampling.BICUBIC)
-    boxes, parts, size = [], [], np.array([WIDTH, HEIGHT])
+    boxes, size = [], np.array([WIDTH, HEIGHT])
     for _ in range(random.integers(1, 3)):
         unit = random.uniform(18, 36)
         points = _pose(random) * unit
@@ -51,10 +50,10 @@ def _draw(number: int, file_name: str) -> Encoded:
         offset = random.uniform(-low, size - high)
         colour = colorsys.hsv_to_rgb(random.random(), *random.uniform((0.3, 0.85), 1))
         picture.paste(tuple(int(255 * c) for c in colour), mask=_mask(points + offset, unit))
-        boxes.append(Box("figure", [*(low + offset) / size, *(high + offset) / size], ""))
-        parts.append(np.column_stack([(points + offset) / size, np.full(len(points), 2)]))
-    image = as_jpeg(picture)
-    return keypoint_record(image, file_name, str(number), boxes, parts, SKELETON)
+        corners = [*(low + offset) / size, *(high + offset) / size]
+        keypoints = np.column_stack([(points + offset) / size, np.full(len(points), 2)])
+        boxes.append(Box("figure", corners, "", keypoints=keypoints))
+    return keypoint_record(as_jpeg(picture), file_name, str(number), boxes, SKELETON)
 
 
 def _pose(random: np.random.Generator) -> np.ndarray:

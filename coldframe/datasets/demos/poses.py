@@ -1,13 +1,12 @@
 """`demo:poses`: a stick figure that moves its joints at random, within a body's limits."""
 
-import functools
+from functools import partial
 
 import numpy as np
 
-from coldframe.datasets.dataset import Dataset
+from coldframe.datasets import Dataset, register_demo_dataset
 from coldframe.datasets.poses.bvh import Joint, positions
 from coldframe.datasets.poses.records import RECORD_BYTES, Clip, pose_dataset, upright
-from coldframe.datasets.registry import register_demo_dataset
 from coldframe.records.pose_profiles import STD16
 
 TRAIN_CLIPS, VALIDATION_CLIPS, FRAMES = 40, 4, 50
@@ -29,12 +28,9 @@ _BODY: dict[str, tuple[str | None, tuple[float, ...], dict[str, tuple[int, int]]
 
 def generate() -> Dataset:
     splits = ["train"] * TRAIN_CLIPS + ["val"] * VALIDATION_CLIPS
-    return pose_dataset(
-        [
-            Clip(f"clip_{at:02d}", split, FRAMES * RECORD_BYTES, functools.partial(_clip, at))
-            for at, split in enumerate(splits)
-        ]
-    )
+    size = FRAMES * RECORD_BYTES
+    clips = [Clip(f"clip_{n:02d}", s, size, partial(_clip, n)) for n, s in enumerate(splits)]
+    return pose_dataset(clips)
 
 
 def _clip(seed: int) -> np.ndarray:
@@ -56,9 +52,8 @@ def _skeleton() -> tuple[list[Joint], np.ndarray]:
             names = [joint.name for joint in joints]
             parent = names.index(left_parent.replace("LEFT", side)) if left_parent else None
             channels = [f"{axis}rotation" for axis in turns]
-            joints.append(
-                Joint(left_name.replace("LEFT", side), parent, (sign * x, y, z), channels)
-            )
+            name = left_name.replace("LEFT", side)
+            joints.append(Joint(name, parent, (sign * x, y, z), channels))
             ranges += [np.multiply(r, 1 if axis == "x" else sign) for axis, r in turns.items()]
     return joints, np.array(ranges)
 

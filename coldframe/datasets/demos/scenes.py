@@ -5,14 +5,14 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 from PIL import Image
 
-from coldframe.datasets.dataset import Encoded
+from coldframe.datasets import Encoded, Notes
 from coldframe.datasets.images import StoredImage
-from coldframe.datasets.notes import Notes
 
 Draw = Callable[[int, str], Encoded]
-"""Makes the record of a scene, from its number and file name."""
+"""Makes the record of a scene, from its number and its name."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,11 @@ def scenes(name: str, draw: Draw, *, train: int, validation: int) -> list[Scene]
         Scene(number, "train" if number <= train else "val", f"{name}_{number:04d}.jpg", draw)
         for number in range(1, train + validation + 1)
     ]
+
+
+def grainy(picture: Image.Image, random: np.random.Generator, deviation: float) -> Image.Image:
+    grain = random.normal(0, deviation, (picture.height, picture.width, 1))
+    return Image.fromarray((np.asarray(picture) + grain).clip(0, 255).astype(np.uint8))
 
 
 def as_jpeg(picture: Image.Image) -> StoredImage:

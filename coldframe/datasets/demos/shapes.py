@@ -5,12 +5,11 @@ import colorsys
 import numpy as np
 from PIL import Image, ImageDraw
 
+from coldframe.datasets import Dataset, Encoded, register_demo_dataset
 from coldframe.datasets.annotations import Box
 from coldframe.datasets.box_dataset import BOX_TASK
 from coldframe.datasets.box_records import box_features
-from coldframe.datasets.dataset import Dataset, Encoded
-from coldframe.datasets.demos.scenes import as_jpeg, scenes
-from coldframe.datasets.registry import register_demo_dataset
+from coldframe.datasets.demos.scenes import as_jpeg, grainy, scenes
 from coldframe.datasets.tfrecord import example
 
 CLASS_IDS = {"circle": 1, "square": 2, "triangle": 3}
@@ -26,7 +25,8 @@ def generate() -> Dataset:
 def _draw(number: int, file_name: str) -> Encoded:
     random = np.random.default_rng(number)
     width, height = SIZES[random.integers(len(SIZES))]
-    picture = _background(random, width, height)
+    coarse = Image.fromarray(random.integers(30, 110, (6, 6, 3), dtype=np.uint8))
+    picture = grainy(coarse.resize((width, height), Image.Resampling.BICUBIC), random, 8)
     boxes = []
     for x, y, side in _places(random, width, height):
         name = list(CLASS_IDS)[random.integers(len(CLASS_IDS))]
@@ -38,14 +38,6 @@ def _draw(number: int, file_name: str) -> Encoded:
     image = as_jpeg(picture)
     record = example(box_features(image, file_name, str(number), boxes, CLASS_IDS))
     return Encoded([record], {"images": 1, "objects": len(boxes)}, {file_name: image.digest})
-
-
-def _background(random: np.random.Generator, width: int, height: int) -> Image.Image:
-    """Soft dark blotches with a fine grain."""
-    coarse = Image.fromarray(random.integers(30, 110, (6, 6, 3), dtype=np.uint8))
-    blotches = np.asarray(coarse.resize((width, height), Image.Resampling.BICUBIC))
-    grain = random.normal(0, 8, (height, width, 1))
-    return Image.fromarray((blotches + grain).clip(0, 255).astype(np.uint8))
 
 
 def _places(random: np.random.Generator, width: int, height: int) -> list[tuple[int, int, int]]:

@@ -2,27 +2,25 @@
 
 import mmap
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
+from coldframe.datasets import Dataset, Source, register_dataset_format
 from coldframe.datasets.annotations import LabelledImage
 from coldframe.datasets.clips.dataset import LabelledFrame, clip_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.formats import coco
 from coldframe.datasets.parsing import values
-from coldframe.datasets.registry import register_dataset_format
+from coldframe.datasets.parsing.json_files import Json
 from coldframe.datasets.shapes import Shape
-from coldframe.datasets.source import Source
-from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
-from coldframe.records.documents import parse_json
 from coldframe.records.label_entries import whole_number
 from coldframe.records.times import capture_time
 
 EMPTY = ("empty", "blank")
 """Names of the category that says a frame holds no animal."""
+
+_Order = tuple[float, datetime]
 
 
 def find(source: Source) -> list[Path]:
@@ -44,46 +42,29 @@ def read(source: Source, paths: list[Path]) -> Dataset:
     frames: list[LabelledFrame] = []
     categories: list[tuple[int | None, str]] = []
     for path in paths:
-        document = parse_json(source.read_text(path), path, coco.pack_masks)
-        names = coco.category_names(document, path)
-        images = coco.images_by_id(document, path, split_named(source.relative(path)))
-        annotated = _add_boxes(document, path, images, names, source)
-        ordered = sorted(_frames(document, path, images, annotated, source), key=lambda f: f[0])
+        file = coco.CocoFile(source, path)
+        ordered = sorted(_frames(file, _add_boxes(file)), key=lambda f: f[0])
         frames += [frame for _, frame in ordered]
-        categories += [(whole_number(id), n) for id, n in names.items() if n.lower() not in EMPTY]
-    return clip_dataset(source, frames, categories)
+        categories += [(whole_number(id), name) for id, name in file.names.items()]
+    return clip_dataset(source, frames, [c for c in categories if c[1].lower() not in EMPTY])
 
 
-def _add_boxes(
-    document: Any,
-    path: Path,
-    images: Mapping[str, LabelledImage],
-    names: Mapping[str, str],
-    source: Source,
-) -> set[str]:
+def _add_boxes(file: coco.CocoFile) -> set[str]:
     """Gives the ids of the images that are annotated: with boxes, or as empty."""
-    empty: set[str] = set()
-    unboxed: defaultdict[str, set[str]] = defaultdict(set)
-    for index, entry in coco.entries(document, "annotations", path):
-        place = f", annotations[{index}]"
-        where, short = f"{path}{place}", source.relative(path) + place
-        id = coco.id_of(entry, "image_id", where)
-        if id not in images:
-            source.notes.count("Annotations left out for naming no listed image", short)
-            continue
-        name, shape = names[coco.category_of(entry, names, where)], _shape(entry, images[id], where)
+    source, empty, unboxed = file.source, set(), defaultdict(set)
+    for entry, where, image, category in file.annotations():
+        name, shape = file.names[category], _shape(entry, image, where)
         if name.lower() in EMPTY:
-            empty.add(id)
+            empty.add(image.source_id)
             if shape:
-                source.notes.count(f'Boxes left out for being labelled "{name}"', short)
+                source.note(f'Boxes left out for being labelled "{name}"', where)
         elif shape:
-            box = coco.box_of(entry, shape, name, str(path), place)
-            images[id].boxes.append(box._replace(area=None))
+            image.boxes.append(file.box(entry, where, shape, name)._replace(area=None))
         else:
-            unboxed[id].add(name)
+            unboxed[image.source_id].add(name)
 
     annotated = set()
-    for id, image in images.items():
+    for id, image in file.images.items():
         if unboxed.get(id, set()) - {box.name for box in image.boxes}:
             # Taken as annotated, such a frame would teach that the animal is background.
             kind = "Images kept as unannotated frames, since a class in them has no box"
@@ -95,7 +76,7 @@ def _add_boxes(
     return annotated
 
 
-def _shape(entry: dict[str, Any], image: LabelledImage, where: str) -> Shape | None:
+def _shape(entry: Json, image: LabelledImage, where: str) -> Shape | None:
     if entry.get("bbox") or not entry.get("bbox_relative"):
         return coco.shape_of(entry, where)
     if image.size is None:
@@ -104,17 +85,10 @@ def _shape(entry: dict[str, Any], image: LabelledImage, where: str) -> Shape | N
     return fractions.scaled(*image.size) if fractions else None
 
 
-def _frames(
-    document: Any,
-    path: Path,
-    images: Mapping[str, LabelledImage],
-    annotated: set[str],
-    source: Source,
-) -> Iterator[tuple[tuple[float, datetime], LabelledFrame]]:
+def _frames(file: coco.CocoFile, annotated: set[str]) -> Iterator[tuple[_Order, LabelledFrame]]:
     """Each image once, with what orders it within its sequence."""
-    waiting, note = dict(images), source.notes.count
-    for index, entry in coco.entries(document, "images", path):
-        where = f"{path}, images[{index}]"
+    waiting, note = dict(file.images), file.source.notes.count
+    for entry, where in file.entries("images"):
         id = coco.id_of(entry, "id", where)
         if (image := waiting.pop(id, None)) is None:
             continue
@@ -137,7 +111,7 @@ def _frames(
         yield (number, time or datetime.min), frame
 
 
-def _optional_id(entry: dict[str, Any], key: str, where: str) -> str | None:
+def _optional_id(entry: Json, key: str, where: str) -> str | None:
     return None if entry.get(key) in (None, "") else coco.id_of(entry, key, where)
 
 

@@ -1,23 +1,20 @@
 """COCO JSON, as COCO, Roboflow, Label Studio and CVAT lay it out."""
 
+import functools
 import re
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from coldframe.datasets import shapes
+from coldframe.datasets import Dataset, Source, register_dataset_format, shapes
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.parsing import foreign, values
-from coldframe.datasets.parsing.json_files import Json, note_unread, tool_of
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
+from coldframe.datasets.parsing.json_files import Json, tool_of
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
-from coldframe.records.documents import parse_json, shown
+from coldframe.records.documents import shown
 from coldframe.records.label_entries import whole_number
 
 _LISTS = re.compile(r'"(images|annotations)"\s*:\s*\[')
@@ -36,23 +33,111 @@ def find(source: Source) -> list[Path]:
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
-    note_unread(source, paths, "COCO boxes")
+    source.note_unread("JSON files not read as COCO boxes", paths, ".json")
     images: list[LabelledImage] = []
     categories: list[tuple[int | None, str]] = []
     parents: dict[tuple[int | None, str], None] = {}
     for path in paths:
         with foreign.explained(source, path):
-            document = parse_json(source.read_text(path), path, pack_masks)
-            names = category_names(document, path)
-        by_id = images_by_id(document, path, split_named(source.relative(path)))
-        used = _add_boxes(document, path, by_id, names, source)
-        images += by_id.values()
-        if "0" in names and "0" not in used and _is_parent(names["0"], document):
-            parents[0, names.pop("0")] = None
-        categories += [(whole_number(id), name) for id, name in names.items()]
+            file, used = CocoFile(source, path), set()
+        for entry, where, image, category in file.annotations():
+            used.add(category)
+            if shape := shape_of(entry, where):
+                image.boxes.append(file.box(entry, where, shape, file.names[category]))
+            else:
+                source.note("Annotations left out for having no box or polygon", where)
+        images += file.images.values()
+        if "0" in file.names and "0" not in used and _is_parent(file.names["0"], file):
+            parents[0, file.names.pop("0")] = None
+        categories += [(whole_number(id), name) for id, name in file.names.items()]
     for _, name in (parent for parent in parents if parent not in categories):
         source.notes.add(f'Left out category 0, "{name}": it is an unused parent of the others.')
     return box_dataset(source, images, categories)
+
+
+class CocoFile:
+    """What boxes, keypoints and camera traps have in common: `names` and `images` by their id."""
+
+    def __init__(self, source: Source, path: Path) -> None:
+        self.source, self.path, self.name = source, path, str(path)
+        self._document = source.read_json(path, pack_masks)
+        self.names: dict[str, str] = {}
+        for entry, where in self.entries("categories"):
+            id, name = id_of(entry, "id", where), values.text(entry.get("name"), where, "name")
+            _check_same(self.names.setdefault(id, name), name, id, where)
+
+    @functools.cached_property
+    def images(self) -> dict[str, LabelledImage]:
+        images: dict[str, LabelledImage] = {}
+        split = split_named(self.source.relative(self.path))
+        for entry, where in self.entries("images"):
+            id = id_of(entry, "id", where)
+            name = values.text(file_name_of(entry), where, "file_name")
+            size = values.declared_size(entry.get("width"), entry.get("height"))
+            image = LabelledImage([name], self.path, split=split, size=size, source_id=id)
+            _check_same(images.setdefault(id, image).names[0], name, id, where)
+        return images
+
+    def entries(self, key: str) -> Iterator[tuple[Json, str]]:
+        """Each object in one of the file's lists, and where an error says that it is."""
+        if not isinstance(self._document, dict) or not isinstance(self._document.get(key), list):
+            raise DataError(
+                f'{self.name}: has no list of "{key}". COCO annotations are an object with '
+                '"images", "annotations" and "categories". Export the labels in that format.'
+            )
+        for index, entry in enumerate(self._document[key]):
+            where = f"{self.name}, {key}[{index}]"
+            if not isinstance(entry, dict):
+                raise DataError(f"{where}: is {shown(entry)}. Write an object.")
+            yield entry, where
+
+    def annotations(self, strict: bool = False) -> Iterator[tuple[Json, str, LabelledImage, str]]:
+        """Each one of a listed image, with where it is, that image, and the id of its category.
+
+        With `strict`, those that are left out must have a known category too.
+        """
+        images = self.images
+        for entry, where in self.entries("annotations"):
+            image = images.get(id_of(entry, "image_id", where))
+            category = self._category(entry, where) if image or strict else ""
+            if image:
+                yield entry, where, image, category
+            else:
+                self.source.note("Annotations left out for naming no listed image", where)
+
+    def _category(self, entry: Json, where: str) -> str:
+        if entry.get("category_id") in (None, ""):
+            raise DataError(
+                f'{where}: category_id is missing. Write one of the ids in "categories": '
+                f"{some_of(list(self.names))}."
+            )
+        category = id_of(entry, "category_id", where)
+        if category not in self.names:
+            raise DataError(f'{where}: category_id {category} is not in "categories". Add it.')
+        return category
+
+    def box(self, entry: Json, where: str, shape: shapes.Shape, name: str) -> Box:
+        area = values.number(entry.get("area") or 0, where, "area")
+        is_turned = shape.is_enclosing and entry.get("bbox")
+        return shape.box(
+            name,
+            where.removeprefix(self.name),
+            is_crowd=values.flag(entry.get("iscrowd"), where, "iscrowd"),
+            difficult=is_difficult(entry),
+            area=area if area > 0 and not is_turned else None,
+            score=values.optional_number(entry.get("score", entry.get("confidence"))),
+        )
+
+
+def _check_same(first: str, name: str, id: str, where: str) -> None:
+    if first != name:
+        raise DataError(f'{where}: id {id} is both "{first}" and "{name}". Give each its own id.')
+
+
+def _is_parent(name: str, file: CocoFile) -> bool:
+    """Roboflow lists the project as category 0, and names it as the others' supercategory."""
+    others = (entry for entry, _ in file.entries("categories") if whole_number(entry["id"]) != 0)
+    return any(entry.get("supercategory") == name for entry in others)
 
 
 def pack_masks(entry: Json) -> None:
@@ -67,18 +152,6 @@ def pack_masks(entry: Json) -> None:
             entry["segmentation"] = _MASK
 
 
-def entries(document: Any, key: str, path: Path) -> Iterator[tuple[int, Json]]:
-    if not isinstance(document, dict) or not isinstance(document.get(key), list):
-        raise DataError(
-            f'{path}: has no list of "{key}". COCO annotations are an object with "images", '
-            '"annotations" and "categories". Export the labels in that format.'
-        )
-    for index, entry in enumerate(document[key]):
-        if not isinstance(entry, dict):
-            raise DataError(f"{path}, {key}[{index}]: is {shown(entry)}. Write an object.")
-        yield index, entry
-
-
 def id_of(entry: Json, key: str, where: str) -> str:
     """One spelling for 1, 1.0 and "1". Other text is kept: "01" is not "1"."""
     value = entry.get(key)
@@ -90,82 +163,8 @@ def id_of(entry: Json, key: str, where: str) -> str:
     return str(value) if type(value) is int else values.text(value, where, key)
 
 
-def category_names(document: Any, path: Path) -> dict[str, str]:
-    names: dict[str, str] = {}
-    for index, entry in entries(document, "categories", path):
-        where = f"{path}, categories[{index}]"
-        id, name = id_of(entry, "id", where), values.text(entry.get("name"), where, "name")
-        if names.setdefault(id, name) != name:
-            raise DataError(
-                f'{where}: id {id} is both "{names[id]}" and "{name}". Give each its own id.'
-            )
-    return names
-
-
-def _is_parent(name: str, document: Json) -> bool:
-    """Roboflow lists the project as category 0, and names it as the others' supercategory."""
-    return any(
-        entry.get("supercategory") == name and whole_number(entry["id"]) != 0
-        for entry in document["categories"]
-    )
-
-
-def images_by_id(document: Any, path: Path, split: str | None) -> dict[str, LabelledImage]:
-    images: dict[str, LabelledImage] = {}
-    for index, entry in entries(document, "images", path):
-        where = f"{path}, images[{index}]"
-        id = id_of(entry, "id", where)
-        name = values.text(file_name_of(entry), where, "file_name")
-        size = values.declared_size(entry.get("width"), entry.get("height"))
-        image = LabelledImage([name], path, split=split, size=size, source_id=id)
-        if (other := images.setdefault(id, image).names[0]) != name:
-            raise DataError(
-                f'{where}: id {id} is both "{other}" and "{name}". Give each its own id.'
-            )
-    return images
-
-
 def file_name_of(entry: Json) -> object:
     return entry.get("file_name") or entry.get("filename") or entry.get("coco_url")
-
-
-def _add_boxes(
-    document: Any,
-    path: Path,
-    images: dict[str, LabelledImage],
-    names: dict[str, str],
-    source: Source,
-) -> set[str]:
-    """Gives the ids of the categories in use."""
-    used = set()
-    file, short = str(path), source.relative(path)
-    for index, entry in entries(document, "annotations", path):
-        place = f", annotations[{index}]"
-        where = file + place
-        image = images.get(id_of(entry, "image_id", where))
-        if image is None:
-            source.notes.count("Annotations left out for naming no listed image", short + place)
-            continue
-        category = category_of(entry, names, where)
-        used.add(category)
-        if shape := shape_of(entry, where):
-            image.boxes.append(box_of(entry, shape, names[category], file, place))
-        else:
-            source.notes.count("Annotations left out for having no box or polygon", short + place)
-    return used
-
-
-def category_of(entry: Json, names: Mapping[str, str], where: str) -> str:
-    """The id of an annotation's category, which is among `names`."""
-    if entry.get("category_id") in (None, ""):
-        raise DataError(
-            f'{where}: category_id is missing. Write one of the ids in "categories": '
-            f"{some_of(list(names))}."
-        )
-    category = id_of(entry, "category_id", where)
-    if category not in names:
-        raise DataError(f'{where}: category_id {category} is not in "categories". Add it.')
-    return category
 
 
 def shape_of(entry: Json, where: str) -> shapes.Shape | None:
@@ -188,20 +187,6 @@ def shape_of(entry: Json, where: str) -> shapes.Shape | None:
         raise DataError(f"{where}: has no bbox, and its polygons are not lists of x, y. Add one.")
     return shapes.polygon(
         *([values.number(v, where, "a polygon value") for v in o] for o in outlines if o)
-    )
-
-
-def box_of(entry: Json, shape: shapes.Shape, name: str, file: str, place: str) -> Box:
-    where = file + place
-    area = values.number(entry.get("area") or 0, where, "area")
-    is_turned = shape.is_enclosing and entry.get("bbox")
-    return shape.box(
-        name,
-        place,
-        is_crowd=values.flag(entry.get("iscrowd"), where, "iscrowd"),
-        difficult=is_difficult(entry),
-        area=area if area > 0 and not is_turned else None,
-        score=values.optional_number(entry.get("score", entry.get("confidence"))),
     )
 
 

@@ -8,27 +8,21 @@ from typing import Any
 import numpy as np
 
 from coldframe.configs.skeleton import Skeleton
-from coldframe.datasets.annotations import Box, LabelledImage
-from coldframe.datasets.dataset import Dataset
+from coldframe.datasets import Dataset, Notes, Source, register_dataset_format
+from coldframe.datasets.annotations import LabelledImage
 from coldframe.datasets.formats import coco
 from coldframe.datasets.keypoints.dataset import WHOLE_FRAME, checked_visibility, keypoint_dataset
 from coldframe.datasets.keypoints.skeletons import check_alike, completed
-from coldframe.datasets.notes import Notes
 from coldframe.datasets.parsing import values
-from coldframe.datasets.parsing.json_files import note_unread
-from coldframe.datasets.registry import register_dataset_format
+from coldframe.datasets.parsing.json_files import Json
 from coldframe.datasets.shapes import Shape
-from coldframe.datasets.source import Source
-from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
-from coldframe.records.documents import parse_json, shown
+from coldframe.records.documents import shown
 from coldframe.records.label_entries import whole_number
 
 _POINTS = re.compile(rb'"keypoints"\s*:\s*\[\s*-?\d')
 _LISTS = re.compile(rb'"(images|annotations)"\s*:\s*\[')
 _SNIFFED = 2**20
-
-_Json = dict[str, Any]
 
 
 def find(source: Source) -> list[Path]:
@@ -41,23 +35,19 @@ def priority(source: Source) -> int:
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
-    note_unread(source, paths, "COCO keypoints")
+    source.note_unread("JSON files not read as COCO keypoints", paths, ".json")
     source.notes.add("For a detector of these objects, convert again with --format=coco.")
     images: list[LabelledImage] = []
-    parts: dict[tuple[Path, str], np.ndarray] = {}
     skeleton = None
     for path in paths:
-        document = parse_json(source.read_text(path), path, coco.pack_masks)
-        skeletons = _skeletons(document, path, source.notes)
+        file = coco.CocoFile(source, path)
+        skeletons = _skeletons(file)
         skeleton = skeleton or next(iter(skeletons.values()))
         check_alike(skeleton, list(skeletons.values()), path, source.notes)
-        by_id = coco.images_by_id(document, path, split_named(source.relative(path)))
-        for image, box, points in _objects(document, path, by_id, skeletons, source):
-            image.boxes.append(box._replace(name=skeleton.category_name))
-            parts[path, box.place] = points
-        images += map(_framed, by_id.values())
+        _add_objects(file, skeletons, skeleton.category_name)
+        images += map(_framed, file.images.values())
     assert skeleton is not None
-    return keypoint_dataset(source, images, parts, completed(skeleton, paths[0], source.notes))
+    return keypoint_dataset(source, images, completed(skeleton, paths[0], source.notes))
 
 
 def _has_keypoints(path: Path) -> bool:
@@ -70,11 +60,10 @@ def _has_keypoints(path: Path) -> bool:
     return bool(_LISTS.search(ends) and (is_named or _POINTS.search(ends)))
 
 
-def _skeletons(document: Any, path: Path, notes: Notes) -> dict[str, Skeleton]:
+def _skeletons(file: coco.CocoFile) -> dict[str, Skeleton]:
     """Of each category that has keypoints, by its id."""
-    categories, skeletons = coco.category_names(document, path), {}
-    for index, entry in coco.entries(document, "categories", path):
-        where = f"{path}, categories[{index}]"
+    skeletons = {}
+    for entry, where in file.entries("categories"):
         id = coco.id_of(entry, "id", where)
         names = [values.text(n, where, "a keypoint") for n in _list(entry, "keypoints", where)]
         sigmas = [values.number(s, where, "a sigma") for s in _list(entry, "sigmas", where)]
@@ -84,20 +73,20 @@ def _skeletons(document: Any, path: Path, notes: Notes) -> dict[str, Skeleton]:
             number = whole_number(id)
             skeletons[id] = Skeleton(
                 names=names,
-                edges=_edges(_list(entry, "skeleton", where), names, notes),
+                edges=_edges(_list(entry, "skeleton", where), names, file.source.notes),
                 sigmas=sigmas,
                 category_id=1 if number is None or number < 0 else number,
-                category_name=categories[id],
+                category_name=file.names[id],
             )
     if not skeletons:
         raise DataError(
-            f'{path}: no category lists its "keypoints". Add their names there, or convert the '
-            "boxes with --format=coco."
+            f'{file.name}: no category lists its "keypoints". Add their names there, or convert '
+            "the boxes with --format=coco."
         )
     return skeletons
 
 
-def _list(entry: _Json, key: str, where: str) -> list[Any]:
+def _list(entry: Json, key: str, where: str) -> list[Any]:
     value = entry.get(key) or []
     if not isinstance(value, list):
         raise DataError(f"{where}: {key} is {shown(value)}. Write a list.")
@@ -118,38 +107,22 @@ def _edges(links: list[Any], names: list[str], notes: Notes) -> list[list[str]]:
     return edges
 
 
-def _objects(
-    document: Any,
-    path: Path,
-    images: dict[str, LabelledImage],
-    skeletons: dict[str, Skeleton],
-    source: Source,
-) -> list[tuple[LabelledImage, Box, np.ndarray]]:
-    categories, short, objects = coco.category_names(document, path), source.relative(path), []
-    for index, entry in coco.entries(document, "annotations", path):
-        place = f", annotations[{index}]"
-        where = f"{path}{place}"
-        image = images.get(coco.id_of(entry, "image_id", where))
-        category = coco.category_of(entry, categories, where)
-        if image is None or category not in skeletons:
-            reason = "a category without keypoints" if image else "no listed image"
-            source.notes.count(f"Annotations left out for naming {reason}", short + place)
+def _add_objects(file: coco.CocoFile, skeletons: dict[str, Skeleton], name: str) -> None:
+    for entry, where, image, category in file.annotations(strict=True):
+        if category not in skeletons:
+            file.source.note("Annotations left out for naming a category without keypoints", where)
             continue
         points = _points(_list(entry, "keypoints", where), len(skeletons[category].names), where)
         written = coco.shape_of(entry, where)
         shape = written if written and any(written.corners) else Shape(WHOLE_FRAME)
         if shape.corners is WHOLE_FRAME and not points[:, 2].any():
-            source.notes.count("Annotations left out for having no box or keypoint", short + place)
-            continue
-        box = coco.box_of(entry, shape, categories[category], str(path), place)
-        objects.append((image, box, points))
-    return objects
+            file.source.note("Annotations left out for having no box or keypoint", where)
+        else:
+            image.boxes.append(file.box(entry, where, shape, name)._replace(keypoints=points))
 
 
 def _points(written: list[Any], count: int, where: str) -> np.ndarray:
-    if not written:
-        return np.zeros((count, 3))
-    if len(written) != 3 * count:
+    if written and len(written) != 3 * count:
         raise DataError(
             f"{where}: keypoints has {len(written)} values, but its category's {count} parts need "
             f"{3 * count}. Write x, y and visibility for each."

@@ -4,17 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from coldframe.datasets import shapes
+from coldframe.datasets import Dataset, Source, register_dataset_format, shapes
 from coldframe.datasets.annotations import Box, LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.formats.via import is_via_table
 from coldframe.datasets.parsing import csv_columns, values
 from coldframe.datasets.parsing.class_fields import choice_note, class_and_id
 from coldframe.datasets.parsing.csv_columns import Columns, find_columns, plain, rows
 from coldframe.datasets.parsing.foreign import foreign_error
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named, split_stated
 from coldframe.errors import DataError
 from coldframe.records.documents import shown
@@ -37,8 +34,7 @@ def find(source: Source) -> list[Path]:
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
-    for path in sorted(set(source.files(*_SUFFIXES)).difference(paths)):
-        source.notes.count("CSV files not read as boxes", source.relative(path))
+    source.note_unread("CSV files not read as boxes", paths, *_SUFFIXES)
     tables = {path: _columns(source, path) for path in paths}
     declared = _choose_classes(source, tables)
     images = [image for path in paths for image in _images(source, path, tables[path])]
@@ -95,7 +91,7 @@ def _images(source: Source, path: Path, columns: Columns) -> list[LabelledImage]
         if cells["class"] or any(cells[meaning] for meaning in columns.box):
             image.boxes.append(_box(cells, columns, path, line, decimal_commas))
             if values.optional_number(cells.get("angle")):
-                source.notes.count(shapes.ANGLE_NOTE, f"{source.relative(path)}:{line}")
+                source.note(shapes.ANGLE_NOTE, path, f":{line}")
     file_split = split_named(source.relative(path))
     for image in images.values():
         image.split = image.split or file_split
@@ -114,8 +110,7 @@ def _filled(source: Source, text: str, columns: Columns, path: Path) -> Iterator
     name = ""
     for line, cells in _body(text, columns, path, columns.index):
         if name and not cells["file"] and all(cells[meaning] for meaning in columns.box):
-            kind = "Rows without a file name, given to the image above them"
-            source.notes.count(kind, f"{source.relative(path)}:{line}")
+            source.note("Rows without a file name, given to the image above them", path, f":{line}")
         else:
             name = cells["file"]
         splits[name] = cells.get("split") or splits.get(name, "")
@@ -150,12 +145,11 @@ def _columns(source: Source, path: Path) -> Columns:
 
 def _body(text: str, columns: Columns, path: Path, wanted: dict[str, int]) -> Iterator[_Line]:
     width = len(columns.header) or len(columns.index)
+    box = [columns.index[meaning] for meaning in columns.box]
     for line, cells in rows(text, columns.delimiter, path):
         cells += [""] * (width - len(cells))
         by_meaning = {meaning: cells[column] for meaning, column in wanted.items()}
-        is_comment = cells[0].startswith("#") and not all(
-            cells[columns.index[m]] for m in columns.box
-        )
+        is_comment = cells[0].startswith("#") and not all(cells[column] for column in box)
         # Joined files repeat the header.
         if line <= columns.header_line or cells == columns.header or is_comment:
             continue

@@ -5,15 +5,12 @@ from collections import defaultdict
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from coldframe.datasets import shapes
+from coldframe.datasets import Dataset, Source, register_dataset_format, shapes
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.parsing import values
-from coldframe.datasets.parsing.cvat_video import Frame, video_frames
+from coldframe.datasets.parsing.cvat_video import FrameKey, video_frames
 from coldframe.datasets.parsing.xml_files import line_of, read_xml, root_tag
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named, split_stated
 
 
@@ -48,24 +45,22 @@ def _images(source: Source, path: Path, root: Element) -> list[LabelledImage]:
         name = values.text(element.get("name"), f"{path}:{line_of(element)}", "name")
         subset = element.get("subset", "")
         is_in_folder = has_subsets and subset and not source.has(path.parent / name)
-        boxes = [_box(source, path, shape, shape.get("label")) for shape in element]
+        boxes = [box for shape in element if (box := _box(source, path, shape, shape.get("label")))]
         size = values.declared_size(element.get("width"), element.get("height"))
         names = [f"{subset}/{name}" if is_in_folder else name]
-        images.append(
-            LabelledImage(names, path, [*filter(None, boxes)], split_stated(subset), size)
-        )
+        images.append(LabelledImage(names, path, boxes, split_stated(subset), size))
     return images
 
 
-def _tracks(source: Source, path: Path, root: Element) -> dict[Frame, list[Box]]:
+def _tracks(source: Source, path: Path, root: Element) -> dict[FrameKey, list[Box]]:
     """A video export lists each object's track, with one shape for every frame that it is in."""
-    frames: dict[Frame, list[Box]] = defaultdict(list)
+    frames: dict[FrameKey, list[Box]] = defaultdict(list)
     for track in root.iterfind("track"):
         for shape in track:
             where = f"{path}:{line_of(shape)}"
             if not values.flag(shape.get("outside"), where, "outside"):
                 number = int(values.number(shape.get("frame"), where, "frame"))
-                frame = Frame(track.get("task_id", ""), track.get("subset", ""), number)
+                frame = FrameKey(track.get("task_id", ""), track.get("subset", ""), number)
                 frames[frame] += filter(None, [_box(source, path, shape, track.get("label"))])
     return frames
 
@@ -75,8 +70,7 @@ def _box(source: Source, path: Path, element: Element, label: str | None) -> Box
     where = f"{path}{place}"
     shape = _shape(element, where)
     if shape is None:
-        kind = f"Labels of the kind <{element.tag}> left out, having no box"
-        source.notes.count(kind, source.relative(path) + place)
+        source.note(shapes.BOXLESS_NOTE.format(f"<{element.tag}>"), path, place)
         return None
     flags = {child.get("name"): child.text for child in element.iterfind("attribute")}
     return shape.box(

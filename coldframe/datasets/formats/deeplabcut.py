@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coldframe.configs.skeleton import Skeleton
+from coldframe.datasets import Dataset, Source, register_dataset_format
 from coldframe.datasets.annotations import Box, LabelledImage
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.keypoints.dataset import WHOLE_FRAME, keypoint_dataset
 from coldframe.datasets.keypoints.skeletons import completed
 from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.csv_columns import Row, rows
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError, did_you_mean
 from coldframe.records.documents import parse_yaml
@@ -48,25 +46,19 @@ def find(source: Source) -> list[Path]:
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
-    for path in sorted(set(source.files(".csv")).difference(paths)):
-        source.notes.count("CSV files not read as DeepLabCut labels", source.relative(path))
+    source.note_unread("CSV files not read as DeepLabCut labels", paths, ".csv")
     for path in source.files(".h5"):
         if path.name.startswith("CollectedData") and not source.has(path.with_suffix(".csv")):
-            source.notes.count("Labels left out for having no CSV", source.relative(path))
+            source.note("Labels left out for having no CSV", path)
     tables = [_table(source, path) for path in paths]
     parts = list(dict.fromkeys(part for table in tables for part in table.columns))
     skeleton = _skeleton(source, parts, paths[0])
-    images, points = [], {}
+    images = []
     for table in tables:
         if len(table.columns) < len(parts):
-            kind = "Files that lack some parts, which count as unlabelled there"
-            source.notes.count(kind, source.relative(table.path))
-        for line, cells in table.body:
-            images.append(_image(source, table, line, cells))
-            points[table.path, f":{line}"] = np.array(
-                [_point(table, p, line, cells) for p in parts]
-            )
-    return keypoint_dataset(source, images, points, skeleton)
+            source.note("Files that lack some parts, which count as unlabelled there", table.path)
+        images += [_image(source, table, parts, row) for row in table.body]
+    return keypoint_dataset(source, images, skeleton)
 
 
 def _table(source: Source, path: Path) -> _Table:
@@ -107,12 +99,14 @@ def _table(source: Source, path: Path) -> _Table:
     return _Table(path, columns, body, commas)
 
 
-def _image(source: Source, table: _Table, line: int, cells: list[str]) -> LabelledImage:
+def _image(source: Source, table: _Table, parts: list[_Part], row: Row) -> LabelledImage:
+    line, cells = row
     # Newer versions spread the path over three columns.
     first = min(min(axes.values()) for axes in table.columns.values())
     written = "/".join(filter(None, cells[:first])).replace("\\", "/")
     name = values.text(written, f"{table.path}:{line}", "the image's path")
-    box = Box(CATEGORY, WHOLE_FRAME, f":{line}")
+    points = np.array([_point(table, part, line, cells) for part in parts])
+    box = Box(CATEGORY, WHOLE_FRAME, f":{line}", keypoints=points)
     image = LabelledImage([name], table.path, [box], split_named(table.path.name), None, True)
     # Every video has an img001.png, so the one beside the labels comes before any search.
     folder, _, file = name.rpartition("/")

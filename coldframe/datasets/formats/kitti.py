@@ -5,15 +5,13 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from coldframe.datasets import Dataset, Source, register_dataset_format
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.sidecars import with_splits
 from coldframe.datasets.parsing.yolo_layout import NAMES_FILES
 from coldframe.datasets.parsing.yolo_rows import MAX_LABEL_BYTES
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_called
 from coldframe.errors import DataError
 
@@ -104,7 +102,7 @@ def _boxes(source: Source, path: Path) -> list[Box]:
                 "Write truncation, occlusion, alpha, left, top, right, bottom and seven more."
             )
         if name.casefold() == "dontcare":
-            source.notes.count("DontCare regions left out", f"{source.relative(path)}:{line}")
+            source.note("DontCare regions left out", path, f":{line}")
             continue
         corners = [values.number(v, where, c) for v, c in zip(numbers[3:7], _CORNERS, strict=True)]
         score = values.optional_number(numbers[-1]) if len(numbers) > _VALUES else None

@@ -7,27 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from coldframe.datasets import Dataset, Source, register_dataset_format
 from coldframe.datasets.annotations import LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.images import IMAGE_SUFFIXES
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.foreign import RESULTS
-from coldframe.datasets.parsing.json_files import (
-    Json,
-    embedded_bytes,
-    files_of,
-    mapping,
-    mappings,
-    note_unread,
-)
+from coldframe.datasets.parsing.json_files import Json, embedded_bytes, files_of, mapping, mappings
 from coldframe.datasets.parsing.label_studio_regions import GEOMETRY, add_regions
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_among, split_named
 from coldframe.errors import DataError
-from coldframe.records.documents import parse_json
 
 _IMAGE_KEYS = ("image", "img", "image_url", "ocr", "$undefined$", "url")
 
@@ -40,17 +30,21 @@ class _Task(NamedTuple):
     """As the full export writes them."""
     has_predictions: bool = False
 
+    @property
+    def where(self) -> str:
+        return f"{self.file}{self.place}"
+
 
 def find(source: Source) -> list[Path]:
     return files_of(source, "label_studio")
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
-    note_unread(source, paths, "Label Studio's")
+    source.note_unread("JSON files not read as Label Studio's", paths, ".json")
     # JSON-MIN, and the files of a target storage, repeat a task for each of its annotations.
     by_image: dict[tuple[Path, str, str | None], list[_Task]] = defaultdict(list)
     for path in paths:
-        document = parse_json(source.read_text(path), path)
+        document = source.read_json(path)
         listed = document if isinstance(document, list) else [document]
         for index, entry in enumerate(mappings(listed, str(path), "tasks")):
             task = _task(entry, path, f", tasks[{index}]")
@@ -98,13 +92,12 @@ def _image_name(task: _Task) -> str:
     targets = {str(result.get("to_name")) for result in results if isinstance(result, dict)}
     usual = [key for key in _IMAGE_KEYS if key in (pictures or texts)]
     keys = [key for key in pictures if key in targets] or usual[:1] or pictures
-    where = f"{task.file}{task.place}"
     if len(keys) != 1:
         raise DataError(
-            f"{where}: its data ({some_of(list(task.data))}) must name one image, under the key "
-            '"image". Video, and tasks of several images, are not read.'
+            f"{task.where}: its data ({some_of(list(task.data))}) must name one image, under the "
+            'key "image". Video, and tasks of several images, are not read.'
         )
-    return values.text(texts[keys[0]], where, keys[0])
+    return values.text(texts[keys[0]], task.where, keys[0])
 
 
 def _is_picture(url: str) -> bool:
@@ -116,28 +109,27 @@ def _image(source: Source, name: str, tasks: list[_Task]) -> LabelledImage | Non
     """With the annotation that is marked as ground truth, or else the newest."""
     annotations: list[tuple[tuple[bool, str, int], _Task, Json]] = []
     for task in tasks:
-        where, short = f"{task.file}{task.place}", source.relative(task.file) + task.place
         for annotation in task.annotations:
             cancelled = annotation.get("was_cancelled", annotation.get("skipped"))
-            if values.flag(cancelled, where, "was_cancelled"):
-                source.notes.count("Cancelled annotations left out", short)
+            if values.flag(cancelled, task.where, "was_cancelled"):
+                source.note("Cancelled annotations left out", task.file, task.place)
             else:
-                is_truth = values.flag(annotation.get("ground_truth"), where, "ground_truth")
+                is_truth = values.flag(annotation.get("ground_truth"), task.where, "ground_truth")
                 time = str(annotation.get("updated_at") or annotation.get("created_at") or "")
                 annotations.append(((is_truth, time, len(annotations)), task, annotation))
     if not annotations:
-        source.notes.count("Tasks left out for having no annotation", short)
+        source.note("Tasks left out for having no annotation", task.file, task.place)
         return None
     if len(annotations) > 1:
         kind = "Images with several annotations, of which the ground truth or the newest was read"
-        source.notes.count(kind, short)
+        source.note(kind, task.file, task.place)
     _, task, annotation = max(annotations, key=lambda entry: entry[0])
     image = LabelledImage([name], task.file, in_fractions=True)
     if name.startswith("data:"):
         image.path = task.file.with_name(task.file.stem + re.sub(r"\W+", "_", task.place[:-1]))
         image.names = [image.path.name]
-        image.embedded = functools.partial(embedded_bytes, name, f"{task.file}{task.place}")
-    results = mappings(annotation.get("result"), f"{task.file}{task.place}", "result")
+        image.embedded = functools.partial(embedded_bytes, name, task.where)
+    results = mappings(annotation.get("result"), task.where, "result")
     add_regions(source, image, task.place, results)
     return image
 

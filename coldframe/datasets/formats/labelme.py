@@ -4,25 +4,14 @@ import math
 import os
 from pathlib import Path
 
-from coldframe.datasets import shapes
+from coldframe.datasets import Dataset, Source, register_dataset_format, shapes
 from coldframe.datasets.annotations import Box, LabelledImage, enclosing
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.images import IMAGE_SUFFIXES
 from coldframe.datasets.parsing import values
-from coldframe.datasets.parsing.json_files import (
-    Json,
-    embedded_bytes,
-    files_of,
-    mapping,
-    mappings,
-    note_unread,
-)
+from coldframe.datasets.parsing.json_files import Json, embedded_bytes, files_of, mapping, mappings
 from coldframe.datasets.parsing.sidecars import image_names, with_splits
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
 from coldframe.errors import DataError
-from coldframe.records.documents import parse_json
 
 _OUTLINES = ("polygon", "oriented_rectangle", "rotation", "quadrilateral")
 _NO_CLASS = ("__ignore__", "_background_")
@@ -33,12 +22,12 @@ def find(source: Source) -> list[Path]:
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
-    note_unread(source, paths, "LabelMe's")
+    source.note_unread("JSON files not read as LabelMe's", paths, ".json")
     return box_dataset(source, with_splits(source, [_image(source, path) for path in paths]))
 
 
 def _document(source: Source, path: Path) -> Json:
-    return mapping(parse_json(source.read_text(path), path), str(path), "its content")
+    return mapping(source.read_json(path), str(path), "its content")
 
 
 def _image(source: Source, path: Path) -> LabelledImage:
@@ -54,7 +43,7 @@ def _image(source: Source, path: Path) -> LabelledImage:
     beside = path.with_suffix(suffix if suffix.lower() in IMAGE_SUFFIXES else ".png")
     has_file = source.images or source.has(beside) or source.has(path.parent / names[0])
     if document.get("imageData") and not has_file:
-        source.notes.count("Images taken from inside their annotation file", source.relative(path))
+        source.note("Images taken from inside their annotation file", path)
         # It is read again when it is needed, so that memory does not grow with the images.
         image.embedded = lambda: embedded_bytes(_document(source, path)["imageData"], str(path))
         image.path = beside
@@ -65,16 +54,12 @@ def _boxes(source: Source, path: Path, document: Json) -> list[Box]:
     boxes: dict[object, Box] = {}
     for index, entry in enumerate(mappings(document["shapes"], str(path), "shapes")):
         place = f", shapes[{index}]"
-        where, short = f"{path}{place}", source.relative(path) + place
+        where = f"{path}{place}"
         kind = values.text(entry.get("shape_type") or "polygon", where, "shape_type")
         name, shape = values.text(entry.get("label"), where, "label"), _shape(entry, kind, where)
         if shape is None or name in _NO_CLASS:
-            reason = (
-                f'named "{name}" left out'
-                if shape
-                else f"of the kind {kind} left out, having no box"
-            )
-            source.notes.count(f"Labels {reason}", short)
+            note = f'Labels named "{name}" left out' if shape else shapes.BOXLESS_NOTE.format(kind)
+            source.note(note, path, place)
             continue
         flags = mapping(entry.get("flags"), where, "flags") | entry
         box = shape.box(
@@ -87,7 +72,7 @@ def _boxes(source: Source, path: Path, document: Json) -> list[Box]:
         is_piece = kind == "polygon" and entry.get("group_id") is not None
         key = (name, str(entry["group_id"])) if is_piece else index
         if first := boxes.get(key):
-            source.notes.count("Polygons joined to another of their label and group", short)
+            source.note("Polygons joined to another of their label and group", path, place)
             whole = shapes.polygon(*first.polygons, *box.polygons)
             box = first._replace(corners=whole.corners, polygons=whole.polygons)
         boxes[key] = box

@@ -6,13 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from coldframe.datasets.dataset import Dataset
+from coldframe.datasets import Dataset, Source, register_dataset_format
 from coldframe.datasets.parsing.arrays import load_arrays, peek_shapes
 from coldframe.datasets.poses.bvh import read_bvh
 from coldframe.datasets.poses.joint_names import JointSettings, read_joint_settings
 from coldframe.datasets.poses.records import Clip, pose_dataset, upright
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
 from coldframe.records.pose_profiles import STD16
@@ -40,11 +38,7 @@ def read_bvh_clips(source: Source, paths: list[Path]) -> Dataset:
 
 
 def read_array_clips(source: Source, paths: list[Path]) -> Dataset:
-    def read(path: Path, settings: JointSettings) -> _Joints:
-        source.has(path)
-        return _array_joints(path, settings)
-
-    return _dataset(source, paths, read, 20)
+    return _dataset(source, paths, functools.partial(_array_joints, source), 20)
 
 
 def _dataset(
@@ -63,21 +57,15 @@ def _dataset(
             f"Torsos point along {up}, which was taken as up. If not, set `up` in {settings.path}."
         )
 
-    def load(path: Path) -> np.ndarray:
-        return upright(joints(path), up)
-
-    names = [Path(source.relative(path)) for path in paths]
     # A clip named "test_drive" among others is no split, but train.npy beside val.npy is.
-    by_file = not source.is_file and all(split_named(name.stem) for name in names)
-    splits = [split_named(n.parent) or (split_named(n.stem) if by_file else None) for n in names]
-    return pose_dataset(
-        [
-            Clip(
-                name.as_posix(), split, growth * path.stat().st_size, functools.partial(load, path)
-            )
-            for path, name, split in zip(paths, names, splits, strict=True)
-        ]
-    )
+    by_file = not source.is_file and all(split_named(path.stem) for path in paths)
+
+    def clip(path: Path) -> Clip:
+        name, size = Path(source.relative(path)), growth * path.stat().st_size
+        split = split_named(name.parent) or (split_named(name.stem) if by_file else None)
+        return Clip(name.as_posix(), split, size, lambda: upright(joints(path), up))
+
+    return pose_dataset([clip(path) for path in paths])
 
 
 def _up(clips: list[np.ndarray]) -> str:
@@ -91,7 +79,8 @@ def _up(clips: list[np.ndarray]) -> str:
     return "-" * int(mean[axis] < 0) + "xyz"[axis] if abs(mean[axis]) > 0.5 else "y"
 
 
-def _array_joints(path: Path, settings: JointSettings) -> _Joints:
+def _array_joints(source: Source, path: Path, settings: JointSettings) -> _Joints:
+    source.has(path)  # So that the cache sees it change.
     arrays = load_arrays(path)
     fitting = [a for a in arrays.values() if _is_joints(a.shape) and a.dtype.kind in "fiu"]
     if len(fitting) != 1:

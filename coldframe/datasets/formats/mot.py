@@ -4,13 +4,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from coldframe.datasets import Dataset, Source, register_dataset_format
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.clips.dataset import LabelledFrame, clip_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.image_search import images_under
 from coldframe.datasets.parsing import values
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
 
@@ -45,7 +43,7 @@ def read(source: Source, paths: list[Path]) -> Dataset:
         truth, location = folder / "gt" / "gt.txt", _DETECTOR.sub("", folder.name)
         text = source.read_text(truth) if source.has(truth) else None
         if (folder.parent, location, text) in seen:
-            source.notes.count("Videos left out as copies of another", source.relative(folder))
+            source.note("Videos left out as copies of another", folder)
             continue
         seen.add((folder.parent, location, text))
         settings = _settings(source, folder / "seqinfo.ini")
@@ -71,11 +69,10 @@ def _settings(source: Source, path: Path) -> dict[str, str]:
 def _frame_rate(source: Source, folder: Path, settings: Mapping[str, str]) -> float:
     where = str(folder / "seqinfo.ini")
     rate = values.number(settings.get("framerate", 0), where, "frameRate")
-    if rate <= 0:
-        source.notes.count(
-            f"Videos without frameRate, taken as {DEFAULT_FRAME_RATE:g}", folder.name
-        )
-    return rate if rate > 0 else DEFAULT_FRAME_RATE
+    if rate > 0:
+        return rate
+    source.notes.count(f"Videos without frameRate, taken as {DEFAULT_FRAME_RATE:g}", folder.name)
+    return DEFAULT_FRAME_RATE
 
 
 def _images(source: Source, folder: Path, name: str, truth: Path) -> dict[int, LabelledImage]:
@@ -112,7 +109,7 @@ def _add_boxes(
     for line, row in enumerate(text.split("\n"), 1):
         if not row.strip():
             continue
-        where, short = f"{path}:{line}", f"{source.relative(path)}:{line}"
+        where, place = f"{path}:{line}", f":{line}"
         frame, corners, flag, id = _row(row, where, len(names))
         counts = flag != 0
         if frame not in images:
@@ -121,18 +118,18 @@ def _add_boxes(
                     f"{where}: frame {frame} has no image. Frames count from 1. Restore the "
                     "image, or leave the row out with --skip_bad_images."
                 )
-            source.notes.count("Boxes left out because their frame is missing", short)
+            source.note("Boxes left out because their frame is missing", path, place)
             continue
         if not counts and not has_own:
             if names[id - 1] not in LIKE_PEDESTRIANS:
-                source.notes.count("Vehicles and occluders with flag 0, left out", short)
+                source.note("Vehicles and occluders with flag 0, left out", path, place)
                 continue
             id = 1
         if not counts:
-            source.notes.count("Boxes with flag 0, given weight 0 and never scored", short)
+            source.note("Boxes with flag 0, given weight 0 and never scored", path, place)
         used.add((id, names[id - 1]))
         # Results have a confidence where labels have the flag.
-        images[frame].boxes.append(Box(names[id - 1], corners, f":{line}", not counts, score=flag))
+        images[frame].boxes.append(Box(names[id - 1], corners, place, not counts, score=flag))
     return used
 
 

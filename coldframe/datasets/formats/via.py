@@ -7,24 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from coldframe.datasets import shapes
+from coldframe.datasets import Dataset, Source, register_dataset_format, shapes
 from coldframe.datasets.annotations import LabelledImage
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.class_fields import choice_note, ranked_fields
 from coldframe.datasets.parsing.csv_columns import CLASS_HEADERS, plain, rows
-from coldframe.datasets.parsing.json_files import (
-    Json,
-    embedded_bytes,
-    files_of,
-    mapping,
-    mappings,
-    note_unread,
-)
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
+from coldframe.datasets.parsing.json_files import Json, embedded_bytes, files_of, mapping, mappings
 from coldframe.datasets.splits import split_among, split_named
 from coldframe.errors import DataError
 from coldframe.records.documents import parse_json
@@ -32,7 +22,7 @@ from coldframe.records.documents import parse_json
 ONLY_CLASS = "object"
 
 _HEADER = re.compile(r'([,;\t|]) *"?region[_ ]?shape[_ ]?attributes\b', re.IGNORECASE)
-_FLAGS = ("difficult", "iscrowd")
+_FLAGS = {"difficult": "difficult", "iscrowd": "is_crowd"}
 
 
 class _Region(NamedTuple):
@@ -52,7 +42,7 @@ def find(source: Source) -> list[Path]:
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
-    note_unread(source, paths, "VIA's")
+    source.note_unread("JSON files not read as VIA's", paths, ".json")
     images: list[LabelledImage] = []
     regions: list[_Region] = []
     seen: set[tuple[Path, str]] = set()
@@ -64,7 +54,7 @@ def read(source: Source, paths: list[Path]) -> Dataset:
         names = {(path.parent, str(entry.get("filename"))) for _, entry in entries}
         is_table = path.suffix.lower() == ".csv"
         if content in seen or (is_table and names <= in_json):
-            source.notes.count("Files left out as copies of another", source.relative(path))
+            source.note("Files left out as copies of another", path)
             continue
         seen.add(content)
         in_json |= set() if is_table else names
@@ -78,10 +68,8 @@ def read(source: Source, paths: list[Path]) -> Dataset:
         if not classes:
             raise DataError(f'{where}: has no "{field}", which is the class. Set it in VIA.')
         if len(classes) > 1:
-            kind = "Shapes of several classes, written once for each"
-            source.notes.count(kind, source.relative(image.file) + place)
-        difficult, is_crowd = (values.flag(attributes.get(f, [0])[0], where, f) for f in _FLAGS)
-        flags = {"difficult": difficult, "is_crowd": is_crowd}
+            source.note(shapes.SEVERAL_NOTE, image.file, place)
+        flags = {_FLAGS[f]: values.flag(attributes.get(f, [0])[0], where, f) for f in _FLAGS}
         image.boxes += [shape.box(name, place, **flags) for name in classes]
     return box_dataset(source, images)
 
@@ -119,9 +107,7 @@ def _table_entries(text: str, path: Path) -> list[tuple[str, Json]]:
             _, entry = entries.setdefault(name, (f":{line}", {"filename": name, "regions": []}))
             entry["file_attributes"] = entry.get("file_attributes") or file
             if shape or attributes:
-                entry["regions"].append(
-                    {"shape_attributes": shape, "region_attributes": attributes}
-                )
+                entry["regions"] += [{"shape_attributes": shape, "region_attributes": attributes}]
     return list(entries.values())
 
 
@@ -161,8 +147,7 @@ def _regions(
             attributes = {k: _values(v, defined.get(k), where, k) for k, v in given.items()}
             yield _Region(image, place, shape, {k: v for k, v in attributes.items() if v})
         else:
-            note = f"Labels of the kind {kind} left out, having no box"
-            source.notes.count(note, source.relative(image.file) + place)
+            source.note(shapes.BOXLESS_NOTE.format(kind), image.file, place)
 
 
 def _values(value: object, definition: object, where: str, key: str) -> list[str]:

@@ -6,15 +6,12 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from coldframe.datasets import shapes
+from coldframe.datasets import Dataset, Source, register_dataset_format, shapes
 from coldframe.datasets.annotations import Box, LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.sidecars import image_names, with_splits
 from coldframe.datasets.parsing.xml_files import line_of, read_xml, root_tag
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
 from coldframe.errors import DataError
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -26,8 +23,7 @@ def find(source: Source) -> list[Path]:
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
-    for path in sorted(set(source.files(".xml")).difference(paths)):
-        source.notes.count("XML files not read, having no <annotation>", source.relative(path))
+    source.note_unread("XML files not read, having no <annotation>", paths, ".xml")
     return box_dataset(source, with_splits(source, [_image(source, path) for path in paths]))
 
 
@@ -42,12 +38,12 @@ def _image(source: Source, path: Path) -> LabelledImage:
     for element in root.iter("object"):
         place = f":{line_of(element)}"
         if values.is_set(element.findtext("deleted")):
-            source.notes.count("Objects marked as deleted, left out", source.relative(path) + place)
+            source.note("Objects marked as deleted, left out", path, place)
         else:
             boxes.append(_box(element, f"{path}{place}", place))
             angle = element.findtext("bndbox/angle") or element.findtext("angle")
             if values.optional_number(angle) and not boxes[-1].is_enclosing:
-                source.notes.count(shapes.ANGLE_NOTE, source.relative(path) + place)
+                source.note(shapes.ANGLE_NOTE, path, place)
     return LabelledImage(names, path, boxes, size=size)
 
 

@@ -7,17 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from coldframe.datasets import shapes
+from coldframe.datasets import Dataset, Source, register_dataset_format, shapes
 from coldframe.datasets.annotations import LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.parsing import foreign
 from coldframe.datasets.parsing.yolo_layout import NAMES_FILES, ROW, Layout, is_config, read_layout
 from coldframe.datasets.parsing.yolo_rows import Row, check_box_rows, read_rows
-from coldframe.datasets.registry import register_dataset_format
 from coldframe.datasets.renamed import RENAMED_NOTE, RenamedFiles, folded
-from coldframe.datasets.source import Source
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
 
@@ -45,10 +42,10 @@ def read(source: Source, paths: list[Path]) -> Dataset:
             is_polygon = len(row.numbers) > 5 and not has_keypoints
             box = shapes.Shape(around(*row.numbers[:4]))
             shape = shapes.polygon(row.numbers) if is_polygon else box
-            image.boxes.append(shape.box(row.name, f":{row.line}"))
+            image.boxes.append(shape.box(row.name, row.place))
             if len(row.numbers) > 4 and not is_polygon:
                 kind = "Keypoints left out" if has_keypoints else "Track ids left out"
-                source.notes.count(kind, f"{source.relative(row.file)}:{row.line}")
+                source.note(kind, row.file, row.place)
     names = layout.names or {int(row.name): row.name for _, rows in labelled for row in rows}
     return box_dataset(source, [image for image, _ in labelled], names.items())
 
@@ -64,7 +61,7 @@ def labelled_images(source: Source, layout: Layout) -> Iterator[tuple[LabelledIm
     for path, split in layout.images:
         file = label_files.get(path)
         if file is None:
-            source.notes.count("Images without a label file", source.relative(path))
+            source.note("Images without a label file", path)
         image = LabelledImage([path.name], file or path, [], split, in_fractions=True, path=path)
         # Class names show that the files are meant for YOLO, whatever they look like.
         with contextlib.nullcontext() if layout.names else foreign.explained(source, image.file):
@@ -117,7 +114,7 @@ def _pair(source: Source, layout: Layout) -> dict[Path, Path]:
             "each as its image, or give the right images with --images."
         )
     for file in stray:
-        source.notes.count("Label files left out for having no image", source.relative(file))
+        source.note("Label files left out for having no image", file)
     return pairs
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from coldframe.configs.skeleton import Skeleton, coco_person
+from coldframe.datasets import Dataset, Source, register_dataset_format
 from coldframe.datasets.annotations import Box, around
-from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.formats import yolo
 from coldframe.datasets.keypoints.dataset import checked_visibility, keypoint_dataset
 from coldframe.datasets.keypoints.skeletons import check_alike, completed
@@ -16,8 +16,6 @@ from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.foreign import RESULTS
 from coldframe.datasets.parsing.yolo_layout import Layout, is_config, read_layout
 from coldframe.datasets.parsing.yolo_rows import Row
-from coldframe.datasets.registry import register_dataset_format
-from coldframe.datasets.source import Source
 from coldframe.errors import DataError
 from coldframe.records.label_entries import whole_number
 
@@ -36,9 +34,8 @@ def read(source: Source, paths: list[Path]) -> Dataset:
     count, stride = _shape(layout)
     source.notes.add("For a detector of these objects, convert again with --format=yolo.")
     labelled = list(yolo.labelled_images(source, layout))
-    rows = [row for _, rows in labelled for row in rows]
-    parts = {(row.file, f":{row.line}"): _points(source, row, count, stride) for row in rows}
-    posed = {row.name for row in rows if parts[row.file, f":{row.line}"][:, 2].any()}
+    objects = [(i, r, _points(source, r, count, stride)) for i, rows in labelled for r in rows]
+    posed = {row.name for _, row, points in objects if points[:, 2].any()}
     if not posed:
         raise DataError(f"{paths[0]}: no row has a labelled keypoint. Try --format=yolo for boxes.")
     classes = layout.names or {int(name): name for name in posed}
@@ -48,16 +45,15 @@ def read(source: Source, paths: list[Path]) -> Dataset:
         if classes[id] in posed
     ]
     check_alike(skeletons[0], skeletons, paths[0], source.notes)
-    for image, rows in labelled:
-        for row in rows:
-            if row.name in posed:
-                corners = around(*row.numbers[:4])
-                image.boxes.append(Box(skeletons[0].category_name, corners, f":{row.line}"))
-            else:
-                kind = f'Objects left out for being "{row.name}", a class without keypoints'
-                source.notes.count(kind, f"{source.relative(row.file)}:{row.line}")
+    for image, row, points in objects:
+        if row.name in posed:
+            name, corners = skeletons[0].category_name, around(*row.numbers[:4])
+            image.boxes.append(Box(name, corners, row.place, keypoints=points))
+        else:
+            kind = f'Objects left out for being "{row.name}", a class without keypoints'
+            source.note(kind, row.file, row.place)
     skeleton = completed(skeletons[0], paths[0], source.notes)
-    return keypoint_dataset(source, [image for image, _ in labelled], parts, skeleton)
+    return keypoint_dataset(source, [image for image, _ in labelled], skeleton)
 
 
 def _shape(layout: Layout) -> tuple[int, int]:
@@ -80,7 +76,7 @@ def _points(source: Source, row: Row, count: int, stride: int) -> np.ndarray:
     if not written:
         return np.zeros((count, 3))
     if len(written) == length + 1 and written[-1].is_integer():
-        source.notes.count("Track ids left out", f"{source.relative(row.file)}:{row.line}")
+        source.note("Track ids left out", row.file, row.place)
     elif len(written) != length:
         raise row.refused(
             f"With kpt_shape: [{count}, {stride}], a row has {5 + length}. Mend whichever is wrong."
@@ -88,7 +84,7 @@ def _points(source: Source, row: Row, count: int, stride: int) -> np.ndarray:
         )
     points = np.reshape(written[:length], (count, stride))
     if stride == 3:
-        flags = [checked_visibility(flag, f"{row.file}:{row.line}") for flag in written[2::3]]
+        flags = [checked_visibility(flag, f"{row.file}{row.place}") for flag in written[2::3]]
     else:  # Without flags, an unlabelled part is written as 0 0, or as negative.
         flags = [2 * (min(point) >= 0 and max(point) > 0) for point in points.tolist()]
     return np.column_stack([points[:, :2], flags])

@@ -16,7 +16,7 @@ from coldframe.datasets.splits import split_stated
 from coldframe.errors import DataError
 
 
-class Frame(NamedTuple):
+class FrameKey(NamedTuple):
     task: str
     subset: str
     number: int
@@ -32,7 +32,7 @@ class _Task(NamedTuple):
 
 
 def video_frames(
-    source: Source, path: Path, root: Element, tracked: Mapping[Frame, list[Box]]
+    source: Source, path: Path, root: Element, tracked: Mapping[FrameKey, list[Box]]
 ) -> list[LabelledImage]:
     """The frames with shapes, and as negatives the video's other frames that have a file."""
     tasks = _tasks(root, {frame.task: frame.subset for frame in tracked})

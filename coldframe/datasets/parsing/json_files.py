@@ -1,7 +1,6 @@
 """Tells the JSON of one labelling tool from another's, and checks the kind of what it holds."""
 
 import base64
-import binascii
 import re
 from pathlib import Path
 from typing import Any
@@ -40,11 +39,6 @@ def files_of(source: Source, tool: str) -> list[Path]:
     return [path for path in source.files(".json") if tool_of(source, path) == tool]
 
 
-def note_unread(source: Source, paths: list[Path], format: str) -> None:
-    for path in sorted(set(source.files(".json")).difference(paths)):
-        source.notes.count(f"JSON files not read as {format}", source.relative(path))
-
-
 def mapping(value: object, where: str, what: str) -> Json:
     """Empty where the value is absent."""
     if value is not None and not isinstance(value, dict):
@@ -62,5 +56,5 @@ def embedded_bytes(text: object, where: str) -> bytes:
     """From base64, with or without the start of a data URL."""
     try:
         return base64.b64decode(str(text).rpartition(",")[2])
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise DataError(f"{where}: its embedded image is not base64. Save it again.") from None

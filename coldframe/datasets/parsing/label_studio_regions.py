@@ -24,34 +24,28 @@ def add_regions(source: Source, image: LabelledImage, task: str, results: list[J
         key = ascii([result.get("id"), *map(value.get, GEOMETRY)])
         regions.setdefault(key, (place, []))[1].append(result | value)
     for place, region in regions.values():
-        where, short = f"{image.file}{place}", source.relative(image.file) + place
-        first = region[0]
+        where, first = f"{image.file}{place}", region[0]
         size = values.declared_size(first.get("original_width"), first.get("original_height"))
         image.size = image.size or size
         shape = _shape(first, size, where)
         if shape is None:
-            kind = values.text(
-                first.get("type") or first.get("from_name") or "other", where, "type"
-            )
-            source.notes.count(f"Labels of the kind {kind} left out, having no box", short)
+            kind = first.get("type") or first.get("from_name") or "other"
+            note = shapes.BOXLESS_NOTE.format(values.text(kind, where, "type"))
+            source.note(note, image.file, place)
             continue
-        names = _names(region, where)
+        found = (_listed(region, ending, where) for ending in ("labels", "choices", "taxonomy"))
+        names = next(filter(None, found), [])
         if not names:
             # <Rectangle> and the like draw without labels, for a project of one class.
             if any(key.endswith("labels") for result in region for key in result):
                 raise DataError(f"{where}: has no label. Give it one in Label Studio.")
             names = [values.text(first.get("from_name"), where, "the label")]
-            source.notes.count("Shapes without a label, named after their control", short)
+            source.note("Shapes without a label, named after their control", image.file, place)
         if len(names) > 1:
-            source.notes.count("Shapes of several classes, written once for each", short)
+            source.note(shapes.SEVERAL_NOTE, image.file, place)
         chosen = {name.casefold() for name in _listed(region, "choices", where)}
         flags = {"difficult": "difficult" in chosen, "is_crowd": "iscrowd" in chosen}
         image.boxes += [shape.box(name, place, **flags) for name in names]
-
-
-def _names(region: list[Json], where: str) -> list[str]:
-    found = (_listed(region, ending, where) for ending in ("labels", "choices", "taxonomy"))
-    return next(filter(None, found), [])
 
 
 def _listed(region: list[Json], ending: str, where: str) -> list[str]:

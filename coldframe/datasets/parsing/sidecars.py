@@ -24,7 +24,7 @@ def image_names(source: Source, path: Path, written: str, key: str) -> list[str]
     if not written:
         return [path.stem]
     kind = f"{path.suffix[1:].upper()} files whose {key} differs from their own name"
-    source.notes.count(f"{kind}, which is tried first", source.relative(path))
+    source.note(f"{kind}, which is tried first", path)
     return [path.stem, written]
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from coldframe.datasets.image_search import Wanted, image_roots, images_under, locate
+from coldframe.datasets.annotations import LabelledImage
+from coldframe.datasets.image_search import image_roots, images_under, locate
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import SPLITS, split_called, split_lists, split_named, split_worded
@@ -160,8 +161,10 @@ def _label_folders(images: Path) -> list[Path]:
 
 def _listed(source: Source, path: Path) -> list[Path]:
     lines = filter(None, map(str.strip, source.read_text(path).split("\n")))
-    wanted = [Wanted([line], path, split_named(path.stem)) for line in lines if line[0] != "#"]
-    return [image for image in locate(source, wanted) if image]
+    split = split_named(path.stem)
+    wanted = [LabelledImage([line], path, split=split) for line in lines if line[0] != "#"]
+    locate(source, wanted)
+    return [image.path for image in wanted if image.path]
 
 
 def _images_by_custom(source: Source) -> list[tuple[Path, str | None]]:

@@ -29,10 +29,10 @@ class Row(NamedTuple):
     numbers: Sequence[float]
     """All that follows the class."""
     file: Path
-    line: int
+    place: str
 
     def refused(self, reason: str) -> DataError:
-        return DataError(f"{self.file}:{self.line}: has {len(self.numbers) + 1} values. {reason}")
+        return DataError(f"{self.file}{self.place}: has {len(self.numbers) + 1} values. {reason}")
 
 
 def read_rows(source: Source, path: Path, layout: Layout) -> list[Row]:
@@ -45,7 +45,7 @@ def read_rows(source: Source, path: Path, layout: Layout) -> list[Row]:
             numbers = (
                 values.number(v, where, "a coordinate", decimal_commas="," in v) for v in cells[1:]
             )
-            rows.append(Row(name, array("d", numbers), path, line))
+            rows.append(Row(name, array("d", numbers), path, f":{line}"))
             if len(cells) < 5:
                 raise rows[-1].refused("Write class, x_center, y_center, width and height.")
     return rows

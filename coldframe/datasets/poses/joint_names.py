@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from coldframe.datasets import Source
 from coldframe.datasets.notes import some_of
-from coldframe.datasets.source import Source
 from coldframe.errors import DataError, did_you_mean
 from coldframe.records import documents
 from coldframe.records.pose_profiles import STD16, keypoint_profiles

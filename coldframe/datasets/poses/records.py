@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coldframe.datasets.dataset import Dataset, Encoded
-from coldframe.datasets.notes import Notes
+from coldframe.datasets import Dataset, Encoded, Notes
 from coldframe.datasets.tfrecord import example, floats, ints
 from coldframe.records.cameras import project
 from coldframe.records.pose_keys import POSE_KEYS as KEYS

@@ -12,7 +12,7 @@ from coldframe.dataloaders.source import match_files
 from coldframe.datasets import output
 from coldframe.datasets.cache import is_dataset_source, records_folder
 from coldframe.datasets.clips.records import CLIP_TASK
-from coldframe.datasets.folders import converted_folder, shards, summary_in
+from coldframe.datasets.folders import converted_folder, shards
 from coldframe.datasets.splits import SPLITS, split_named
 from coldframe.records.label_map import read_label_map
 
@@ -61,7 +61,7 @@ def clip_source(source: str | None, run: TaskConfig) -> ClipSource:
 
 
 def _converted(folder: str) -> ClipSource:
-    summary, label_map = summary_in(folder), os.path.join(folder, output.LABEL_MAP)
+    summary, label_map = output.read_summary(folder), os.path.join(folder, output.LABEL_MAP)
     splits = {split: match_files([shards(folder, split)]) for split in summary["splits"]}
     classes = read_label_map(label_map) if files.exists(label_map) else {}
     return ClipSource(splits, classes, summary.get("bank", {}).get("fully_annotated", False))
