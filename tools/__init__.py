@@ -1,0 +1,1 @@
+"""Development scripts. Run them from the checkout's root."""
