@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from coldframe import DataConfig, Loss, Task
+from coldframe import DataConfig, Loss, Task, normalise
 
 
 class ClassificationTask(Task):
@@ -13,16 +13,18 @@ class ClassificationTask(Task):
 
     def build_model(self) -> keras.Model:
         model = self.config.model
-        pixels = keras.Input([*model.size, 3])
-        features = model.backbone.build(model.norm_activation)(pixels / 127.5 - 1)["5"]
+        images = keras.Input([*model.size, 3])
+        features = model.backbone.build(model.norm_activation)(images)["5"]
         pooled = keras.layers.GlobalAveragePooling2D()(features)
-        return keras.Model(
-            pixels, {"logits": keras.layers.Dense(self.classes.size, name="head")(pooled)}
-        )
+        logits = keras.layers.Dense(self.classes.size, name="head")(pooled)
+        return keras.Model(images, {"logits": logits})
 
     def build_parser(self, data: DataConfig) -> Any:
+        model = self.config.model
+
         def parse(example: dict, seed: tf.Tensor) -> tuple:
-            image = tf.image.resize(example["image"], self.config.model.size)
+            image = tf.image.resize(example["image"], model.size)
+            image = normalise(image, to=model.backbone.normalisation())
             if data.is_training:
                 image = tf.image.stateless_random_flip_left_right(image, seed)
             by_size = tf.argsort(example["groundtruth_area"], direction="DESCENDING")
