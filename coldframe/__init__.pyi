@@ -13,6 +13,7 @@ from .configs.loading.loader import get_experiment as get_experiment
 from .configs.optimization import ParameterGroup as ParameterGroup
 from .configs.signatures import register_callback as register_callback
 from .configs.skeleton import Skeleton as Skeleton
+from .configs.transforms import register_transform as register_transform
 from .dataloaders.decoder import Decoder as Decoder
 from .dataloaders.decoders.boxes import (
     LabelMapDecoder as LabelMapDecoder,
@@ -21,6 +22,7 @@ from .dataloaders.decoders.boxes import (
 from .dataloaders.decoders.sequences import SequenceDecoder as SequenceDecoder
 from .dataloaders.parser import Parser as Parser
 from .dataloaders.reader import Reader as Reader
+from .dataloaders.transforms import Transforms as Transforms
 from .datasets import convert as convert, register_dataset_format as register_dataset_format
 from .engine.callbacks.base import Callback as Callback, RunState as RunState
 from .engine.run import run as run
@@ -30,8 +32,10 @@ from .inference.evaluate import evaluate as evaluate
 from .inference.export.exporter import export as export
 from .inference.predictor import load as load
 from .models.weights import named_weights as named_weights
+from .ops.affine import Affine as Affine
 from .ops.images import normalise as normalise
 from .ops.padding import pad_max_instances as pad_max_instances
+from .ops.transforms.sample import Sample as Sample
 from .records.pixels import Normalisation as Normalisation
 from .records.pose_profiles import (
     KeypointProfile as KeypointProfile,

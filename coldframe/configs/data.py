@@ -5,6 +5,7 @@ from typing import Literal
 
 from coldframe import registry
 from coldframe.configs.base import Config, OneOf, Problem, setting
+from coldframe.configs.transforms import TransformChoice, listed
 
 
 class BoxDecoderConfig(Config):
@@ -37,6 +38,9 @@ class DecoderChoice(OneOf):
 class ParserConfig(Config):
     targets: Literal["host", "device"] = setting(
         "host", "Build training targets in the input pipeline, or in the training step (faster)."
+    )
+    transforms: list[TransformChoice] = setting(
+        [], "Augmentations of training images, in order, before those of the keys beside it."
     )
 
 
@@ -96,6 +100,8 @@ class DataConfig(Config):
     def problems(self) -> Iterator[Problem]:
         if self.file_type not in registry.file_types.names():
             yield "file_type", f"cannot be used: {registry.file_types.unknown(self.file_type)}"
+        if listed(self.parser) and not self.is_training:
+            yield "parser.transforms", "is only for train_data: scores are of unchanged images."
         names = list(self.input_path) if isinstance(self.input_path, dict) else []
         if self.weights and not names:
             yield "weights", "needs named sources, as in input_path: {a: a.tfrecord, b: b-*}."

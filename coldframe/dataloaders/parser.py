@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.faults import NOTES
+from coldframe.dataloaders.transforms import DONE, Transforms
 from coldframe.ops import random
 
 Labels = dict[str, Any]
@@ -29,9 +30,14 @@ class Parser:
     """
     host_only: tuple[str, ...] = ()
     """Labels that the trainer leaves out of its batches, as no accelerator takes strings."""
+    listed_transforms: Transforms | None = None
+    """Applied when the parser is called, as in a pipeline that has no Reader to do it."""
 
     def __call__(self, example: Example, seed: tf.Tensor | None = None) -> Parsed:
-        inputs, labels = self.parse(example, random.fresh_seed() if seed is None else seed)
+        seed = random.fresh_seed() if seed is None else seed
+        if self.listed_transforms and DONE not in example:
+            example = self.listed_transforms(example, seed)
+        inputs, labels = self.parse(example, seed)
         return inputs, {key: value for key, value in labels.items() if key != NOTES}
 
     def parse(self, example: Example, seed: tf.Tensor) -> Parsed:

@@ -2,6 +2,7 @@
 
     files -> shard -> parse -> shuffle -> [skip, on resume] -> mix -> decode -> parser -> batch
 
+The `parser` stage starts with `parser.transforms`.
 Where decoder and parser take batches, `parse`, `decode` and `parser` all come after `batch`.
 Everything before `decode` handles encoded images. Order and augmentation are functions of the
 seed, the epoch and the place in it, so a position in the stream is all that resuming needs.
@@ -16,12 +17,13 @@ import tensorflow as tf
 
 from coldframe.configs.data import DataConfig
 from coldframe.dataloaders import streams
+from coldframe.dataloaders.after_transforms import after_transforms
 from coldframe.dataloaders.decoder import Decoder, Example
 from coldframe.dataloaders.decoders.tfds import tfds_parts
 from coldframe.dataloaders.faults import FAULT, NOTES, SKIPPED, raise_fault
 from coldframe.dataloaders.images import WINDOW
 from coldframe.dataloaders.mixing import ExactTurns, RandomTurns, Turns, mixed
-from coldframe.dataloaders.parser import Labels, ParseFunction, Parser, as_parser
+from coldframe.dataloaders.parser import Labels, ParseFunction, Parser
 from coldframe.dataloaders.source import Part, Source, match_files
 from coldframe.dataloaders.streams import as_graph
 from coldframe.errors import ConfigError, DataError
@@ -29,6 +31,8 @@ from coldframe.ops.tuning.internals import untuned
 
 PARALLEL_CALLS = min(2 * (os.cpu_count() or 1), 64)
 """Fixed, because tuning it times every op, which costs a tenth of a pipeline's CPU."""
+MOST_DECODED = 512
+"""Images held at once by the groups that are being parsed."""
 PADDING = -1
 """The position of a row that only fills up the last evaluation batch."""
 RECORDS_PER_PARSE = 256
@@ -95,11 +99,12 @@ class Reader:
     ) -> tf.data.Dataset:
         """Batches of (inputs, labels). An evaluation's last batch may be short."""
         context = input_context or tf.distribute.InputContext()
+        parser = after_transforms(parser, self.data, self.decoder)
         if self.data.is_training:
-            batches = self._training(as_parser(parser), context, Stream())
+            batches = self._training(parser, context, Stream())
         else:
             shard = self.source.records(context.input_pipeline_id, context.num_input_pipelines)
-            rows = self._parse(self.examples(shard).enumerate().map(_unseeded), as_parser(parser))
+            rows = self._parse(self.examples(shard).enumerate().map(_unseeded), parser)
             batches = rows.filter(_is_real).batch(self._batch_size(context))
         return self._finish(batches.map(lambda batch: (batch.inputs, batch.labels)))
 
@@ -111,7 +116,7 @@ class Reader:
     ) -> tf.data.Dataset:
         """Full Batches with static shapes, for the trainer."""
         context = input_context or tf.distribute.InputContext()
-        parser = as_parser(parser)
+        parser = after_transforms(parser, self.data, self.decoder)
         if self.data.is_training:
             batches = self._training(parser, context, stream or Stream())
         else:
@@ -253,7 +258,8 @@ class Reader:
             one = as_graph(lambda *item: parse(item)[0])
             return examples.map(one, num_parallel_calls=PARALLEL_CALLS)
         stack = as_graph(lambda *items: tf.nest.map_structure(_stack, *parse(*items)))
-        return streams.groups(examples, parser.group_size).map(stack, PARALLEL_CALLS).unbatch()
+        calls = max(min(PARALLEL_CALLS, MOST_DECODED // parser.group_size), 1)
+        return streams.groups(examples, parser.group_size).map(stack, calls).unbatch()
 
     def _batch_size(self, context: tf.distribute.InputContext) -> int:
         size, replicas = self.data.global_batch_size, context.num_replicas_in_sync

@@ -94,10 +94,10 @@ def mirror(image: tf.Tensor, is_mirrored: bool | tf.Tensor) -> tf.Tensor:
     return branches.cond(is_mirrored, lambda: tf.reverse(image, [1]), lambda: image)
 
 
-def surround(image: tf.Tensor, sides: tf.Tensor) -> tf.Tensor:
-    """Adds black above, to the left, below and to the right."""
+def surround(image: tf.Tensor, sides: tf.Tensor, fill: int = 0) -> tf.Tensor:
+    """Adds `fill` above, to the left, below and to the right."""
     widths = tf.transpose(tf.reshape(tf.cast(sides, tf.int32), [2, 2]) * [1, 3])
-    rows = tf.pad(tf.reshape(image, [tf.shape(image)[0], -1]), widths)
+    rows = tf.pad(tf.reshape(image, tf.shape(image)[:2] * [1, 3]), widths, constant_values=fill)
     return tf.reshape(rows, [tf.shape(rows)[0], -1, 3])
 
 

@@ -87,7 +87,7 @@ def saturate(image: tf.Tensor, boxes: tf.Tensor, strength: float, seed: tf.Tenso
     return to_uint8(tf.clip_by_value(blend, 0.0, 255.0)), boxes
 
 
-def _inside(image: tf.Tensor, box: tf.Tensor) -> tf.Tensor:
+def inside(image: tf.Tensor, box: tf.Tensor) -> tf.Tensor:
     """[h, w, 1]: whether each pixel's centre lies in `box`."""
     y, x = (tf.range(side) + 0.5 for side in tf.unstack(_size(image), 2))
     return ((y > box[0]) & (y < box[2]))[:, None, None] & ((x > box[1]) & (x < box[3]))[:, None]
@@ -95,7 +95,7 @@ def _inside(image: tf.Tensor, box: tf.Tensor) -> tf.Tensor:
 
 def cut_out(image: tf.Tensor, boxes: tf.Tensor, strength: float, seed: tf.Tensor) -> Pair:
     centre, half = random.uniform(seed, [2]) * _size(image), _pixels(image, 100 * strength)
-    hole = _inside(image, tf.concat([centre - half, centre + half], axis=0))
+    hole = inside(image, tf.concat([centre - half, centre + half], axis=0))
     return tf.where(hole, tf.cast(GREY, tf.uint8), image), boxes
 
 
@@ -107,9 +107,9 @@ def slide_contents(image: tf.Tensor, boxes: tf.Tensor, strength: float, seed: tf
     box = tf.concat([boxes, tf.zeros([1, 4])], axis=0)[picked]
     distance = tf.minimum(_pixels(image, 120 * strength), tf.floor((box[2] - box[0]) / 4))
     shift = _signed(distance, sign_seed)
-    filled = _inside(image, box + shift * [1.0, 0.0, 1.0, 0.0])
+    filled = inside(image, box + shift * [1.0, 0.0, 1.0, 0.0])
     moved = tf.where(filled, tf.roll(image, tf.cast(shift, tf.int32), 0), tf.cast(GREY, tf.uint8))
-    return tf.where(_inside(image, box), moved, image), boxes
+    return tf.where(inside(image, box), moved, image), boxes
 
 
 # Operation, probability and strength. The published third pair changes nothing: its sharpening

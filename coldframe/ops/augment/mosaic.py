@@ -1,17 +1,22 @@
 """Paints four images around a joint. Only what shows is sampled, and it is sampled once."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
 from coldframe.ops.augment.letterbox import GREY
 from coldframe.ops.boxes import area, corners, mirror_boxes
+from coldframe.ops.images import to_uint8
+from coldframe.ops.tuning import branches
 
+Size: TypeAlias = tuple[int, int] | tf.Tensor
 QUARTERS = ((0, 0), (0, 1), (1, 0), (1, 1))
 """Whether each tile lies below the joint, and right of it."""
 THINNEST = 2.0
 """Of a box that an edge has cut, at least this many pixels must be left each way."""
+MAX_OVERSIZE = 2
+"""Bilinear sampling would skip pixels of an image that it makes more times smaller."""
 
 
 class Tiles(NamedTuple):
@@ -27,12 +32,12 @@ class Tiles(NamedTuple):
     """[4, 4] box of what may show of each. The canvas and the joint limit it further."""
     is_mirrored: tf.Tensor
 
-    def quarters(self, canvas: tuple[int, int]) -> tf.Tensor:
+    def quarters(self, canvas: Size) -> tf.Tensor:
         is_after = tf.constant(QUARTERS) > 0
         low = tf.where(is_after, self.joint, 0.0)
-        return tf.concat([low, tf.where(is_after, tf.constant(canvas, tf.float32), self.joint)], 1)
+        return tf.concat([low, tf.where(is_after, tf.cast(canvas, tf.float32), self.joint)], 1)
 
-    def shown(self, canvas: tuple[int, int]) -> tf.Tensor:
+    def shown(self, canvas: Size) -> tf.Tensor:
         """[4, 4] boxes of whole pixels, which may be empty."""
         return _clip(tf.round(self.window), self.quarters(canvas))
 
@@ -40,7 +45,7 @@ class Tiles(NamedTuple):
 def paint(
     images: Sequence[tf.Tensor],
     tiles: Tiles,
-    canvas: tuple[int, int],
+    canvas: Size,
     recolour: Callable[[tf.Tensor], tf.Tensor],
 ) -> tf.Tensor:
     """The uint8 canvas, grey where no tile shows. `recolour` maps float pixels in [0, 255].
@@ -64,7 +69,7 @@ def paint(
         parts.append(tf.pad(rows, margins[index], constant_values=GREY))
     if len(parts) > 1:
         parts = [tf.concat([tf.concat(parts[:2], 1), tf.concat(parts[2:], 1)], 0)]
-    return tf.reshape(parts[0], [*canvas, 3])
+    return tf.reshape(parts[0], [canvas[0], canvas[1], 3])
 
 
 def place_boxes(
@@ -77,9 +82,24 @@ def place_boxes(
     boxes = tf.where(tf.gather(tiles.is_mirrored, tile)[:, None], mirror_boxes(boxes), boxes)
     whole = boxes * tf.gather(corners(tiles.size), tile) + tf.gather(corners(tiles.corner), tile)
     left = _clip(whole, tf.gather(tiles.shown(canvas), tile))
+    return left / corners(canvas), survives(left, whole, least_share)
+
+
+def survives(left: tf.Tensor, whole: tf.Tensor, least_share: float) -> tf.Tensor:
+    """Whether enough is `left` of each of [n, 4] pixel boxes, once an edge has cut it."""
     is_thick = tf.reduce_min(left[:, 2:] - left[:, :2], axis=1) >= THINNEST
     share = area(left) / area(whole)
-    return left / corners(canvas), (share > least_share) & (is_thick | (share > 0.5))
+    return (share > least_share) & (is_thick | (share > 0.5))
+
+
+def shrink_to(image: tf.Tensor, most: Size) -> tf.Tensor:
+    """A uint8 image with each side that is longer than `most` averaged down to it."""
+    size = tf.minimum(tf.shape(image)[:2], most)
+    return branches.cond(
+        tf.reduce_any(size < tf.shape(image)[:2]),
+        lambda: to_uint8(tf.image.resize(image, size, method="area")),
+        lambda: image,
+    )
 
 
 def _sample(image: tf.Tensor, span: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

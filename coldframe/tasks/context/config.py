@@ -1,6 +1,9 @@
 """Settings of the detector that attends to a memory bank."""
 
-from coldframe.configs.base import Config, setting
+from collections.abc import Iterator
+
+from coldframe.configs.base import Config, Problem, setting
+from coldframe.configs.transforms import mixing_problems
 from coldframe.tasks.retinanet.config import RetinaNetModel, RetinaNetTaskConfig
 
 
@@ -21,3 +24,8 @@ class ContextModel(RetinaNetModel):
 
 class ContextTaskConfig(RetinaNetTaskConfig):
     model: ContextModel = setting(ContextModel, "The network.")
+
+    def problems(self) -> Iterator[Problem]:
+        yield from super().problems()
+        key, why = "train_data.parser.transforms", "each has its own memory bank"
+        yield from mixing_problems(key, self.train_data.parser, why)

@@ -8,6 +8,7 @@ from coldframe.configs.data import DataConfig, DecoderChoice, ParserConfig
 from coldframe.configs.detection import ImageModelConfig
 from coldframe.configs.experiment import TaskConfig
 from coldframe.configs.skeleton import Skeleton
+from coldframe.configs.transforms import mixing_problems
 
 NARROWEST_SIGMA = 0.3
 """In cells. A narrower Gaussian can fall between cells and vanish."""
@@ -39,6 +40,7 @@ class KeypointParserConfig(ParserConfig):
         return jitter != (0, 0, 1, 1)
 
     def problems(self) -> Iterator[Problem]:
+        yield from mixing_problems("transforms", self, "the model sees one object's crop")
         if self.aug_scale_min > self.aug_scale_max:
             yield "aug_scale_min", f"must not pass aug_scale_max, {self.aug_scale_max}."
 

@@ -44,11 +44,11 @@ class KeypointDecoder(Decoder):
     expands = True
 
     def __init__(self, skeleton: Skeleton, detections: Detections | None = None) -> None:
-        self._skeleton, self._names = skeleton, skeleton.names
+        self.skeleton, self._names = skeleton, skeleton.names
         self._detections = detections if detections and detections.file else None
 
     def without_labels(self) -> Decoder:
-        return _LenientDecoder(self._skeleton)
+        return _LenientDecoder(self.skeleton)
 
     @as_graph
     def parse(self, serialized: tf.Tensor) -> Example:
@@ -147,7 +147,7 @@ class KeypointDecoder(Decoder):
     @functools.cached_property
     def _detected(self) -> DetectedBoxes:
         assert self._detections is not None
-        return DetectedBoxes(self._detections, self._skeleton)
+        return DetectedBoxes(self._detections, self.skeleton)
 
     def _read(self, serialized: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         return read_features(serialized, _DTYPES)

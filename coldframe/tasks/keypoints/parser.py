@@ -12,6 +12,7 @@ from coldframe.dataloaders.groundtruths import CUT
 from coldframe.dataloaders.images import ORIGIN
 from coldframe.dataloaders.parser import Labels, Parsed
 from coldframe.dataloaders.streams import as_graph
+from coldframe.dataloaders.transforms import Transforms
 from coldframe.errors import ConfigError
 from coldframe.ops import random
 from coldframe.ops.boxes import corners
@@ -59,6 +60,7 @@ class KeypointParser(ImageParser):
         self._config = config or KeypointParserConfig()
         self._model, self._heatmaps, self._skeleton = task.model, task.heatmaps, skeleton_of(task)
         self._is_training, self._dtype = is_training, dtype
+        self.listed_transforms = Transforms.of(self._config, is_training, self._skeleton)
         self._has_background = self._config.targets == "host" or task.losses.background != "unused"
         self._outward = [s * self._config.aug_box_shift_extent for s in (-1.0, -1.0, 1.0, 1.0)]
 

@@ -55,6 +55,10 @@ def stages(reader: Reader, parser: KeypointParser, skeleton: Skeleton) -> dict[s
         image, seed = example["image"], tf.constant([number, 0], tf.int64)
         size = np.tile(image.shape[:2], 2).astype(np.float32)
         sheets["original"].append(_boxed(image.numpy(), example["groundtruth_boxes"] * size))
+        if parser.listed_transforms:
+            example = parser.listed_transforms(example, seed)
+            image = example["image"]
+            size = np.tile(image.shape[:2], 2).astype(np.float32)
         crop, recolour = parser.crop(example["crop_box"] * size, size[:2], seed)
         augmented, window = recolour(image), crop.window
         if crop.is_mirrored:

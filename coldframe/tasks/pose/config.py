@@ -65,6 +65,8 @@ class PoseDataConfig(DataConfig):
         yield from super().problems()
         table, share = self.decoder.get(), self.parser.stored_view_share
         key = "parser.stored_view_share"
+        if self.parser.transforms:
+            yield "parser.transforms", "is for images, and this task has none. Remove it."
         if not isinstance(table, PoseDecoderConfig):
             yield "decoder.type", f"must be pose_decoder for this task, not {self.decoder.type}."
         elif share and table.keypoint_profile_2d is None:

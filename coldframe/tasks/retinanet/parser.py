@@ -10,6 +10,7 @@ from coldframe.dataloaders.faults import NOTES
 from coldframe.dataloaders.forms import ImageParser
 from coldframe.dataloaders.groundtruths import CUT, groundtruths
 from coldframe.dataloaders.parser import Labels, Parsed
+from coldframe.dataloaders.transforms import Transforms
 from coldframe.ops import images, random
 from coldframe.ops.augment.autoaugment import autoaugment
 from coldframe.ops.boxes import decode_boxes, has_area, mirror_boxes, to_pixels
@@ -68,6 +69,7 @@ class RetinaNetParser(ImageParser):
         self._config = config or RetinaNetParserConfig()
         self._size, self._padded_size = model.size, padded_size(model)
         self._is_training, self._dtype = is_training, dtype
+        self.listed_transforms = Transforms.of(self._config, is_training)
         self.anchors = build_anchors(model)
 
     def parse(self, example: Example, seed: tf.Tensor) -> Parsed:

@@ -8,14 +8,19 @@ import tensorflow as tf
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.faults import FAULT
 from coldframe.ops import random
-from coldframe.ops.augment.mosaic import QUARTERS, Tiles, paint, place_boxes
+from coldframe.ops.augment.mosaic import (
+    MAX_OVERSIZE,
+    QUARTERS,
+    Tiles,
+    paint,
+    place_boxes,
+    shrink_to,
+)
 from coldframe.ops.boxes import corners
-from coldframe.ops.images import ImageInfo, to_uint8
+from coldframe.ops.images import ImageInfo
+from coldframe.ops.transforms.colours import blend, even_shares, recolour
 from coldframe.ops.tuning import branches
 from coldframe.tasks.yolo.config import ScaleRange, YoloParserConfig
-
-MAX_OVERSIZE = 2
-"""Bilinear sampling would skip pixels of an image that is more times as large as the input."""
 
 
 class LabelledCanvas(NamedTuple):
@@ -62,8 +67,7 @@ class Augmenter:
         if count <= self._tiles:
             return canvases
         is_mixed = is_early & (draws[:, 1] < mosaic.mixup_frequency)
-        # The median of 15 uniform draws follows Beta(8, 8).
-        shares = tf.sort(draws[:, 2:], axis=1)[:, 7]
+        shares = even_shares(draws[:, 2:])
         return [
             _mixed(scene, canvases[index - tiles], shares[index], is_mixed[index])
             for index, scene in enumerate(canvases)
@@ -86,12 +90,7 @@ class Augmenter:
         usable: tf.Tensor,
     ) -> LabelledCanvas:
         original, keep = tf.shape(image)[:2], tf.where(usable)[:, 0]
-        most = tf.minimum(original, [MAX_OVERSIZE * side for side in self._size])
-        image = branches.cond(
-            tf.reduce_any(most < original),
-            lambda: to_uint8(tf.image.resize(image, most, method="area")),
-            lambda: image,
-        )
+        image = shrink_to(image, (MAX_OVERSIZE * self._size[0], MAX_OVERSIZE * self._size[1]))
         original = tf.cast(original, tf.float32)
         info = ImageInfo(original, original, tf.ones(2), tf.zeros(2))
         classes = tf.cast(tf.gather(classes, keep), tf.float32)
@@ -174,13 +173,10 @@ class Augmenter:
 
     def _recoloured(self, pixels: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
         config = self._config
-        if hue := config.aug_rand_hue:
-            pixels = tf.raw_ops.AdjustHue(images=pixels, delta=hue * draws[0])
-        if amount := config.aug_rand_saturation:
-            pixels = tf.raw_ops.AdjustSaturation(images=pixels, scale=self._gain(amount, draws[1]))
-        if amount := config.aug_rand_brightness:
-            pixels = tf.minimum(pixels * self._gain(amount, draws[2]), 255.0)
-        return pixels
+        hue = config.aug_rand_hue * draws[0] if config.aug_rand_hue else None
+        amounts = enumerate((config.aug_rand_saturation, config.aug_rand_brightness), 1)
+        gains = (self._gain(amount, draws[at]) if amount else None for at, amount in amounts)
+        return recolour(pixels, hue, *gains)
 
     def _gain(self, amount: float, draw: tf.Tensor) -> tf.Tensor:
         if self._darknet:
@@ -203,13 +199,12 @@ class _Draws:
 def _mixed(
     scene: LabelledCanvas, other: LabelledCanvas, share: tf.Tensor, is_mixed: tf.Tensor
 ) -> LabelledCanvas:
-    def blend() -> LabelledCanvas:
-        own, lent = (tf.cast(part.image, tf.float32) for part in (scene, other))
+    def blended() -> LabelledCanvas:
         return scene._replace(
-            image=to_uint8(lent + share * (own - lent)),
+            image=blend(scene.image, other.image, share),
             boxes=tf.concat([scene.boxes, other.boxes], axis=0),
             classes=tf.concat([scene.classes, other.classes], axis=0),
             weights=tf.concat([scene.weights, other.weights], axis=0),
         )
 
-    return branches.cond(is_mixed, blend, lambda: scene)
+    return branches.cond(is_mixed, blended, lambda: scene)

@@ -7,6 +7,7 @@ from coldframe.dataloaders.faults import NOTES, count
 from coldframe.dataloaders.forms import ImageParser
 from coldframe.dataloaders.groundtruths import CUT, groundtruths, numeric_id
 from coldframe.dataloaders.parser import Labels, Parsed
+from coldframe.dataloaders.transforms import Transforms
 from coldframe.errors import ConfigError
 from coldframe.ops.augment.letterbox import letterbox, letterbox_black
 from coldframe.ops.boxes import corners, has_area
@@ -73,6 +74,7 @@ class YoloParser(ImageParser):
     ) -> None:
         self._config = config = config or YoloParserConfig()
         self._size, self._is_training, self._dtype = model.size, is_training, dtype
+        self.listed_transforms = Transforms.of(config, is_training)
         matching = Matching(
             config.anchor_thresh,
             config.use_tie_breaker,

@@ -70,6 +70,7 @@ task:
         load_context_image_ids: false
     parser:
       targets: device
+      transforms: []
       match_threshold: 0.5
       unmatched_threshold: 0.5
       aug_rand_hflip: true
@@ -108,6 +109,7 @@ task:
         load_context_image_ids: false
     parser:
       targets: device
+      transforms: []
       match_threshold: 0.5
       unmatched_threshold: 0.5
       aug_rand_hflip: false

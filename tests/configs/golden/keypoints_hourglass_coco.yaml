@@ -47,6 +47,7 @@ task:
       parts_decoder: {}
     parser:
       targets: device
+      transforms: []
       aug_box_shift_probability: 0.5
       aug_box_shift_extent: 8.0
       aug_rand_hflip: true
@@ -81,6 +82,7 @@ task:
       parts_decoder: {}
     parser:
       targets: device
+      transforms: []
       aug_box_shift_probability: 0.0
       aug_box_shift_extent: 8.0
       aug_rand_hflip: false

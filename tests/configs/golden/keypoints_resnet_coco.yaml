@@ -46,6 +46,7 @@ task:
       parts_decoder: {}
     parser:
       targets: device
+      transforms: []
       aug_box_shift_probability: 0.5
       aug_box_shift_extent: 8.0
       aug_rand_hflip: true
@@ -80,6 +81,7 @@ task:
       parts_decoder: {}
     parser:
       targets: device
+      transforms: []
       aug_box_shift_probability: 0.0
       aug_box_shift_extent: 8.0
       aug_rand_hflip: false

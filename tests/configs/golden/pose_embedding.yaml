@@ -39,6 +39,7 @@ task:
         num_instances_per_record: 2
     parser:
       targets: host
+      transforms: []
       stored_view_share: 0.0
       camera_azimuths: [45.0, 135.0, 225.0, 315.0]
       camera_elevation: 10.0
@@ -78,6 +79,7 @@ task:
         num_instances_per_record: 2
     parser:
       targets: host
+      transforms: []
       stored_view_share: 0.0
       camera_azimuths: [45.0, 135.0, 225.0, 315.0]
       camera_elevation: 10.0

@@ -61,6 +61,7 @@ task:
         coco91_to_80: false
     parser:
       targets: device
+      transforms: []
       match_threshold: 0.5
       unmatched_threshold: 0.5
       aug_rand_hflip: true
@@ -96,6 +97,7 @@ task:
         coco91_to_80: false
     parser:
       targets: device
+      transforms: []
       match_threshold: 0.5
       unmatched_threshold: 0.5
       aug_rand_hflip: false

@@ -91,6 +91,7 @@ task:
         coco91_to_80: true
     parser:
       targets: device
+      transforms: []
       aug_scale_min: 0.1
       aug_scale_max: 1.9
       jitter: 0.3
@@ -143,6 +144,7 @@ task:
         coco91_to_80: true
     parser:
       targets: device
+      transforms: []
       aug_scale_min: 1.0
       aug_scale_max: 1.0
       jitter: 0.0

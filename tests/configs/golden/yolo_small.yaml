@@ -77,6 +77,7 @@ task:
         coco91_to_80: false
     parser:
       targets: device
+      transforms: []
       aug_scale_min: 0.85
       aug_scale_max: 1.15
       jitter: 0.0
@@ -129,6 +130,7 @@ task:
         coco91_to_80: false
     parser:
       targets: device
+      transforms: []
       aug_scale_min: 1.0
       aug_scale_max: 1.0
       jitter: 0.0

@@ -85,6 +85,7 @@ task:
         coco91_to_80: true
     parser:
       targets: device
+      transforms: []
       aug_scale_min: 0.5
       aug_scale_max: 1.5
       jitter: 0.3
@@ -137,6 +138,7 @@ task:
         coco91_to_80: true
     parser:
       targets: device
+      transforms: []
       aug_scale_min: 1.0
       aug_scale_max: 1.0
       jitter: 0.0
