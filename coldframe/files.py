@@ -2,11 +2,14 @@
 
 import codecs
 import contextlib
+import functools
 import glob as local_glob
 import hashlib
 import os
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from coldframe.errors import UserError
@@ -18,42 +21,52 @@ def is_remote(path: PathLike) -> bool:
     return "://" in os.fspath(path)
 
 
-def _tf() -> Any:
-    import tensorflow as tf
-
-    return tf
+_LOCAL = SimpleNamespace(
+    GFile=open,
+    exists=os.path.exists,
+    isdir=os.path.isdir,
+    makedirs=functools.partial(os.makedirs, exist_ok=True),
+    remove=os.remove,
+)
 
 
 @contextlib.contextmanager
-def _os_errors(path: PathLike) -> Any:
-    """Gives `tf.io.gfile`, and turns its errors into the OSError that a local file would raise."""
+def _file_system(path: PathLike) -> Iterator[Any]:
+    """`tf.io.gfile`, raising the OSError that a local file would; or its local likeness."""
+    if not is_remote(path):
+        yield _LOCAL
+        return
+    import tensorflow as tf
+
     try:
-        yield _tf().io.gfile
-    except _tf().errors.NotFoundError as error:
+        yield tf.io.gfile
+    except tf.errors.NotFoundError as error:
         raise FileNotFoundError(2, "No such file or directory", os.fspath(path)) from error
-    except _tf().errors.OpError as error:
+    except tf.errors.OpError as error:
         raise OSError(5, error.message, os.fspath(path)) from error
 
 
+@contextlib.contextmanager
+def reading(path: PathLike, error: type[UserError] = UserError) -> Iterator[None]:
+    """Raises `error` in place of an OSError, for a path that the user gave."""
+    try:
+        yield
+    except OSError as cause:
+        raise error(f"{path}: cannot be read: {cause.strerror}. Check the path.") from cause
+
+
 def exists(path: PathLike) -> bool:
-    if not is_remote(path):
-        return os.path.exists(path)
-    with _os_errors(path) as gfile:
-        return bool(gfile.exists(path))
+    with _file_system(path) as system:
+        return bool(system.exists(path))
 
 
 def is_dir(path: PathLike) -> bool:
-    if not is_remote(path):
-        return os.path.isdir(path)
-    with _os_errors(path) as gfile:
-        return bool(gfile.isdir(path))
+    with _file_system(path) as system:
+        return bool(system.isdir(path))
 
 
 def size(path: PathLike) -> int:
-    if not is_remote(path):
-        return os.path.getsize(path)
-    with _os_errors(path) as gfile:
-        return int(gfile.stat(path).length)
+    return signature(path)[0]
 
 
 def signature(path: PathLike) -> tuple[int, int]:
@@ -62,19 +75,16 @@ def signature(path: PathLike) -> tuple[int, int]:
         status = os.stat(path)
         # The change time shows an edit whose author put the modification time back.
         return status.st_size, max(status.st_mtime_ns, status.st_ctime_ns)
-    with _os_errors(path) as gfile:
-        remote = gfile.stat(path)
+    with _file_system(path) as system:
+        remote = system.stat(path)
         return int(remote.length), int(remote.mtime_nsec)
 
 
 def sha256(path: PathLike) -> str:
     """Of the file's content, read a piece at a time."""
-    if not is_remote(path):
-        with open(path, "rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
     digest = hashlib.sha256()
-    with _os_errors(path) as gfile, gfile.GFile(path, "rb") as stream:
-        while piece := stream.read(2**24):
+    with _file_system(path) as system, system.GFile(path, "rb") as stream:
+        while piece := stream.read(2**20):
             digest.update(piece)
     return digest.hexdigest()
 
@@ -83,8 +93,8 @@ def glob(pattern: str) -> list[str]:
     """Sorted matches. A folder that exists is taken as written, even if named `data [v2]`."""
     if is_remote(pattern):
         try:
-            with _os_errors(pattern) as gfile:
-                return sorted(gfile.glob(pattern))
+            with _file_system(pattern) as system:
+                return sorted(system.glob(pattern))
         except FileNotFoundError:
             return []
     if os.path.exists(pattern):
@@ -97,29 +107,24 @@ def glob(pattern: str) -> list[str]:
 
 def read_bytes(path: PathLike, limit: int | None = None) -> bytes:
     """The file's content, or its first `limit` bytes."""
-    if not is_remote(path):
-        with open(path, "rb") as stream:
-            return stream.read(limit)
-    with _os_errors(path) as gfile, gfile.GFile(path, "rb") as stream:
+    with _file_system(path) as system, system.GFile(path, "rb") as stream:
         return bytes(stream.read(-1 if limit is None else limit))
 
 
-def read_text(path: PathLike, *, max_bytes: int) -> str:
+def read_text(path: PathLike, *, max_bytes: int, error: type[UserError] = UserError) -> str:
     """A user's text file: UTF-8, or UTF-16 with its byte-order mark. Line ends become "\\n"."""
-    try:
+    with reading(path, error):
         stated = size(path)
         # A pipe or a device states no size, and may never end.
         content = b"" if stated > max_bytes else read_bytes(path, None if stated else max_bytes + 1)
-        if max(stated, len(content)) > max_bytes:
-            raise UserError(f"{path}: is larger than the limit of {max_bytes:,} bytes.")
-    except OSError as error:
-        raise UserError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
+    if max(stated, len(content)) > max_bytes:
+        raise error(f"{path}: is larger than the limit of {max_bytes:,} bytes.")
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from error
+    except UnicodeDecodeError as cause:
+        line = content.count(b"\n", 0, cause.start) + 1
+        raise error(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from cause
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -131,10 +136,10 @@ def write_atomically(path: PathLike, content: bytes | memoryview | str) -> None:
     make_dirs(os.path.dirname(path) or ".")
     try:
         if is_remote(path):
-            with _os_errors(path) as gfile:
-                with gfile.GFile(partial, "wb") as stream:
+            with _file_system(path) as system:
+                with system.GFile(partial, "wb") as stream:
                     stream.write(bytes(data))
-                gfile.rename(partial, path, overwrite=True)
+                system.rename(partial, path, overwrite=True)
         else:
             with open(partial, "wb") as stream:
                 stream.write(data)
@@ -148,17 +153,13 @@ def write_atomically(path: PathLike, content: bytes | memoryview | str) -> None:
 
 
 def make_dirs(path: PathLike) -> None:
-    if not is_remote(path):
-        return os.makedirs(path, exist_ok=True)
-    with _os_errors(path) as gfile:
-        gfile.makedirs(path)
+    with _file_system(path) as system:
+        system.makedirs(path)
 
 
 def remove(path: PathLike) -> None:
-    if not is_remote(path):
-        return os.remove(path)
-    with _os_errors(path) as gfile:
-        gfile.remove(path)
+    with _file_system(path) as system:
+        system.remove(path)
 
 
 def cache_dir() -> Path:

@@ -8,10 +8,11 @@ A Config subclass is a keyword-only dataclass; it needs no decorator.
 
 import copy
 import dataclasses
+import importlib
 import warnings
 import weakref
-from collections.abc import Iterator
-from typing import Any, ClassVar, dataclass_transform
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self, dataclass_transform
 
 from coldframe import registry
 from coldframe.errors import did_you_mean
@@ -83,7 +84,24 @@ class Config:
         yield from ()
 
     def as_dict(self) -> dict[str, Any]:
+        """What `to_dict` gives, several times faster: every check of a config calls it."""
         return {name: to_plain(getattr(self, name)) for name in fields_of(self)}
+
+    def to_dict(self, encode_json: bool = False) -> dict[str, Any]:
+        return _conversion().to_dict(self, encode_json)
+
+    def to_json(self, **options: Any) -> str:
+        """`options` are those of `json.dumps`."""
+        return _conversion().to_json(self, **options)
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """Checked as a file would be. What is left out has its default, or its recipe's value."""
+        return _conversion().from_dict(cls, values)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        return _conversion().from_json(cls, text)
 
 
 class OneOf:
@@ -131,6 +149,11 @@ class Listed(OneOf):
 
     def as_dict(self) -> dict[str, Any]:
         return {str(self.type): self.get().as_dict()}
+
+
+def _conversion() -> Any:
+    """Loaded on first use: dataclasses-json would slow the start of every command."""
+    return importlib.import_module("coldframe.configs.loading.conversion")
 
 
 def to_plain(value: Any) -> Any:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from coldframe.configs.base import Config, Rules, setting
 from coldframe.configs.loading import nodes
-from coldframe.configs.loading.merge import Merger
+from coldframe.configs.loading.merge import merged
 from coldframe.configs.loading.nodes import Node
 from coldframe.configs.loading.scalars import Mismatch, read_scalar
 from coldframe.errors import ConfigError, did_you_mean
@@ -104,10 +104,7 @@ def _number(sections: dict[str, Node], name: str, least: int) -> int:
 def _draw(key: str, node: Node, generator: random.Random) -> Node:
     if not isinstance(node.value, dict):
         return generator.choice(_choices(key, node))
-    bounds = Range()
-    merger = Merger(bounds)
-    merger.apply(node)
-    merger.finish()
+    bounds = merged(Range(), node)
     if not (bounds.min < bounds.max and math.isfinite(bounds.max - bounds.min)) or (
         bounds.log and bounds.min <= 0
     ):

@@ -7,7 +7,7 @@ import yaml
 
 from coldframe.datasets.notes import some_of
 from coldframe.errors import DataError
-from coldframe.records.documents import parse_yaml
+from coldframe.records.yaml_reader import YamlReader
 
 _Key = tuple[str, ...]
 _Settings = dict[_Key, yaml.Node]
@@ -26,10 +26,8 @@ def merged_config(path: Path, edited: str, written: str | None, new: str) -> tup
 
     `written` is None for a folder that does not say what was written into it.
     """
-    if not isinstance(parse_yaml(edited, path), dict):  # Which also applies the limits.
-        raise DataError(f"{path}: holds no settings. Mend it, or give --out a new folder.")
-    ours, theirs = _settings(new), _settings(edited)
-    base = _presumed(theirs, ours) if written is None else _settings(written)
+    ours, theirs = _settings(new, path), _settings(edited, path)
+    base = _presumed(theirs, ours) if written is None else _settings(written, path)
     edits, changes = _differing(base, theirs), _differing(base, ours)
     clashes = [key for key in _differing(theirs, ours) if key in edits and key in changes]
     if _PART_NAMES in changes:
@@ -60,7 +58,7 @@ def _presumed(theirs: _Settings, ours: _Settings) -> _Settings:
     return base
 
 
-def _settings(text: str) -> _Settings:
+def _settings(text: str, path: Path) -> _Settings:
     """As nodes, which keep the spelling of each value and its place in the text."""
 
     def leaves(node: yaml.Node, key: _Key) -> _Settings:
@@ -68,8 +66,10 @@ def _settings(text: str) -> _Settings:
             return {key: node}
         return {k: n for a, b in node.value for k, n in leaves(b, (*key, a.value)).items()}
 
-    root = yaml.compose(text, yaml.SafeLoader)
-    return leaves(root, ()) if root else {}
+    root = YamlReader(str(path), DataError, ignores_tags=True).read(text)
+    if not isinstance(root.value, dict):
+        raise DataError(f"{path}: holds no settings. Mend it, or give --out a new folder.")
+    return leaves(root.source, ())
 
 
 def _differing(first: _Settings, second: _Settings) -> list[_Key]:

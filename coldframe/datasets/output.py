@@ -18,8 +18,9 @@ from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.edits import merged_config
 from coldframe.datasets.notes import some_of
 from coldframe.errors import DataError
-from coldframe.records.documents import MAX_YAML_BYTES, read_text
+from coldframe.records.documents import read_text
 from coldframe.records.label_map import format_label_map, read_label_map
+from coldframe.records.yaml_reader import MAX_YAML_BYTES
 
 FORMAT_VERSION = 1
 CONFIG = "data.yaml"

@@ -7,7 +7,7 @@ from coldframe import files
 from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, TaskConfig
 from coldframe.configs.loading import nodes
-from coldframe.configs.loading.merge import Merger
+from coldframe.configs.loading.merge import merged
 from coldframe.console import log, show_log
 from coldframe.dataloaders.source import match_files
 from coldframe.datasets import output
@@ -104,9 +104,7 @@ def _take_dataset(task: TaskConfig, source: str, split: str) -> None:
         data.decoder.type = "simple_decoder"
     described: Any = nodes.from_file(os.path.join(folder, output.CONFIG)).value
     if settings := described["task"].value.get("validation_data"):
-        merger = Merger(data)
-        merger.apply(settings)
-        merger.finish()
+        merged(data, settings)
     data.input_path, data.num_examples = shards(folder, split), None
     if data.decoder.type == "simple_decoder" and _is_numbered_apart(task, folder):
         data.decoder.type = "label_map_decoder"
@@ -139,6 +137,4 @@ def _test_shards_beside(data: DataConfig) -> str:
 
 
 def _set(config: ExperimentConfig, values: dict[str, None]) -> None:
-    merger = Merger(config)
-    merger.apply(nodes.from_python(values, "evaluate"))
-    merger.finish()
+    merged(config, nodes.from_python(values, "evaluate"))

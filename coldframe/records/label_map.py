@@ -65,10 +65,8 @@ def _read_entries(path: str) -> list[Entry]:
 
 
 def _binary_entries(path: str) -> list[Entry] | None:
-    try:
+    with files.reading(path, DataError):
         content = files.read_bytes(path, MAX_BYTES + 1)
-    except OSError as error:
-        raise DataError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
     # The tag of `item` is a newline and that of `id` a control byte, which text never holds.
     if len(content) <= MAX_BYTES and content.startswith(b"\n") and _CONTROL_BYTE.search(content):
         return label_protos.binary_entries(content, path)

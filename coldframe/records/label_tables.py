@@ -118,7 +118,7 @@ def document_entries(document: Any, path: str) -> list[Entry]:
     """A list of names or of `{id, name}`, or a dict in either direction, perhaps under a key."""
 
     def where(value: object, number: int) -> str:
-        return f"{path}:{value.line}" if isinstance(value, Scalar) else f"{path}, entry {number}"
+        return value.place if isinstance(value, Scalar) else f"{path}, entry {number}"
 
     def from_dict(id: object, value: dict[str, Any], place: str) -> Entry:
         return entry(value.get("id", id), value.get("name"), place, value.get("display_name"))

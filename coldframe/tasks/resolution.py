@@ -5,7 +5,7 @@ import os
 from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import TaskConfig
 from coldframe.configs.loading import nodes
-from coldframe.configs.loading.merge import Merger
+from coldframe.configs.loading.merge import merged
 from coldframe.dataloaders.source import match_files
 from coldframe.datasets.cache import is_dataset_source, records_folder
 from coldframe.errors import DataError
@@ -108,6 +108,4 @@ def _entries(node: nodes.Node) -> dict[str, nodes.Node]:
 
 
 def _apply(config: TaskConfig | DataConfig, entries: dict[str, nodes.Node]) -> None:
-    merger = Merger(config)
-    merger.apply(nodes.Node(entries, "data.yaml"))
-    merger.finish()
+    merged(config, nodes.Node(entries, "data.yaml"))

@@ -109,7 +109,7 @@ def test_names_that_look_like_something_else_are_kept(file, name, content, names
         ("a.csv", "1,cat\ntwo,dog", ':2: the id is "two"'),
         ("a.csv", "id\n1\n2", ": has ids but no names"),
         ("a.names", "a\nb\na", ':3: id 2 is "a"'),
-        ("a.yaml", "1: a\n1: b", ':2: the key "1" appears twice'),
+        ("a.yaml", "1: a\n1: b", ":2: 1 is set twice"),
         ("a.yaml", "1: a\n2: a", ':2: id 2 is "a"'),
         ("a.json", '{"1": "a", "1": "b"}', ': the key "1" is twice'),
         ("a.json", '["a",\n"b"', ":2: is not valid JSON"),

@@ -8,9 +8,9 @@ harmless one is accepted with a notice, and an unsupported one only at Model Gar
 import fnmatch
 from typing import Any, NamedTuple
 
-import yaml
-
+from coldframe.configs.base import Rules
 from coldframe.configs.loading.nodes import Node
+from coldframe.configs.loading.scalars import Mismatch, read_scalar
 
 BRIDGE = "Run it on Model Garden's own code, with --experiment=garden/NAME and the garden extra."
 
@@ -63,11 +63,8 @@ def _equal(node: Node, value: Any) -> bool:
         return same_length and all(map(_equal, given, value))
     if given in (None, "", "None"):
         return value in (None, "")
-    if isinstance(value, bool):
-        return given.isalpha() and yaml.safe_load(given) is value
-    if isinstance(value, int | float):
-        try:
-            return float(given.replace(".inf", "inf")) == value
-        except ValueError:
-            return False
-    return bool(given == value)
+    kind = float if type(value) in (int, float) else bool if isinstance(value, bool) else str
+    try:
+        return bool(read_scalar(node, kind, Rules()) == value)
+    except Mismatch:
+        return False

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
@@ -11,10 +11,9 @@ from coldframe import files, garden, registry
 from coldframe.configs.base import Config
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loading import nodes
-from coldframe.configs.loading.merge import Merger
+from coldframe.configs.loading.merge import C, merged
 from coldframe.errors import ConfigError
 
-C = TypeVar("C", bound=Config)
 Overrides = str | Mapping[str, Any]
 
 
@@ -51,22 +50,14 @@ def from_layers(name: str | None, layers: list[nodes.Node]) -> ExperimentConfig:
         raise ConfigError(
             f"{name} runs on Model Garden's code, so only `coldframe train` takes it."
         )
-    config: ExperimentConfig = registry.experiments.get(name)()
-    merger = Merger(config)
-    for layer in layers:
-        merger.apply(layer)
-    merger.finish()
+    config: ExperimentConfig = merged(registry.experiments.get(name)(), *layers)
     config.experiment = name
     return config
 
 
 def checked_copy(config: C) -> C:
     """A copy of a config that Python code has built or changed, checked as a file would be."""
-    result = copy.deepcopy(config)
-    merger = Merger(result)
-    merger.apply(nodes.from_python(config, type(config).__name__))
-    merger.finish()
-    return result
+    return merged(copy.deepcopy(config), nodes.from_python(config, type(config).__name__))
 
 
 def to_yaml(config: Config) -> str:

@@ -1,13 +1,13 @@
 """Lays settings over a config, checking each against its type and collecting every error.
 
-A serialisation library would have to run after this walk, since none names the line of a fault;
-by then the dataclasses are already built.
+This runs before dataclasses-json is given anything, since that coerces ("false" to True, 3.9 to 3),
+passes over unknown keys and knows no line of a file.
 """
 
 import functools
 import typing
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from coldframe import registry
 from coldframe.configs.base import Config, Listed, OneOf, Rules, fields_of, rules_of, walk
@@ -19,6 +19,16 @@ from coldframe.errors import ConfigError, did_you_mean
 
 _hints: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 MAX_ERRORS_SHOWN = 30
+C = TypeVar("C", bound=Config)
+
+
+def merged(config: C, *layers: Node) -> C:
+    """`config`, changed in place by each layer in turn. Raises ConfigError with every fault."""
+    merger = Merger(config)
+    for layer in layers:
+        merger.apply(layer)
+    merger.finish()
+    return config
 
 
 class Merger:
@@ -101,22 +111,17 @@ class Merger:
         if wanted not in family.names() and (target.family, wanted) in garden_keys.VARIANTS:
             title = garden_keys.VARIANTS[target.family, wanted]
             raise Mismatch(f"cannot be used: {title} is not built in. {garden_keys.BRIDGE}")
-        if name == "type" and not isinstance(target, Listed):
-            hint = str if target.default_type else str | None
-            choice = read_scalar(node, hint, Rules())
-            if choice is not None and choice not in family.names():
-                raise Mismatch(f"cannot be used: {family.unknown(choice)}")
-            target.type = choice
-        elif isinstance(target, Listed) and (target.type or name) != name:
-            raise Mismatch(
-                f"must be an entry of its own, or lie under its name: `- {target.type}: "
-                f"{{{name}: ...}}`."
-            )
-        elif isinstance(target, Listed):
-            if name not in family.names():
-                raise Mismatch(f"cannot be used: {family.unknown(name)}")
-            target.type = name
+        if isinstance(target, Listed):
+            if (target.type or name) != name:
+                raise Mismatch(
+                    f"must be an entry of its own, or lie under its name: `- {target.type}: "
+                    f"{{{name}: ...}}`."
+                )
+            target.type = _known(name, family)
             self._read(target.get(), node, type(target.get()), Rules(), key)
+        elif name == "type":
+            choice = read_scalar(node, str if target.default_type else str | None, Rules())
+            target.type = None if choice is None else _known(choice, family)
         elif name not in family.names():
             hint_text = did_you_mean(name, ["type", *family.names()])
             raise Mismatch(f"is not a setting.{hint_text} Choices: {', '.join(family.names())}.")
@@ -188,3 +193,9 @@ class Merger:
         while key and key not in self._origins:
             key = key.rpartition(".")[0]
         return f"{self._origins[key][1]}: " if key else ""
+
+
+def _known(name: str, family: registry.Registry[Any]) -> str:
+    if name not in family.names():
+        raise Mismatch(f"cannot be used: {family.unknown(name)}")
+    return name

@@ -12,10 +12,11 @@ from coldframe.datasets.notes import some_of
 from coldframe.datasets.source import Source
 from coldframe.datasets.splits import SPLITS, split_called, split_lists, split_named, split_worded
 from coldframe.errors import DataError
-from coldframe.records.documents import MAX_YAML_BYTES, parse_yaml, shown
+from coldframe.records.documents import parse_yaml, shown
 from coldframe.records.label_entries import distinct, whole_number
 from coldframe.records.label_map import read_label_map
 from coldframe.records.label_tables import document_entries
+from coldframe.records.yaml_reader import MAX_YAML_BYTES
 
 ROW = re.compile(r"^[ \t]*+\d[\d.eE+]*([ \t]+[\d.,eE+-]+){4}", re.MULTILINE)
 NAMES_FILES = ("classes.txt", "labels.txt", "names.txt")

@@ -99,7 +99,7 @@ def _check_keys(given: Mapping[str, object], allowed: Sequence[str], path: Path)
     for key in given:
         if key not in allowed:
             hint = did_you_mean(key, allowed) or f" Choose from {', '.join(allowed)}."
-            raise DataError(f'{path}:{getattr(key, "line", 1)}: "{key}" is not known here.{hint}')
+            raise DataError(f'{getattr(key, "place", path)}: "{key}" is not known here.{hint}')
 
 
 def _folded(name: str) -> str:

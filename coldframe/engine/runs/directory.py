@@ -11,8 +11,6 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-import yaml
-
 from coldframe import files, plugins, registry
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loading import nodes
@@ -21,6 +19,7 @@ from coldframe.console import log
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.fingerprints import Fingerprint
 from coldframe.errors import ConfigError, UserError
+from coldframe.records.yaml_reader import MAX_YAML_BYTES, YamlReader
 
 FORMAT_VERSION = 2
 PACKAGES = ("coldframe", "tensorflow", "keras", "numpy")
@@ -75,10 +74,11 @@ class RunDirectory:
 
     def settings(self) -> dict[str, Any]:
         """As stored. This needs no plugin, and no recipe, which a config built in Python lacks."""
+        text = files.read_text(self.params_path, max_bytes=MAX_YAML_BYTES)
         try:
-            return dict(yaml.safe_load(files.read_bytes(self.params_path)))
-        except (yaml.YAMLError, TypeError, ValueError) as error:
-            raise UserError(f"{self.params_path}: is damaged. Restore it.") from error
+            return dict(YamlReader(self.params_path, UserError).read(text).typed())
+        except (TypeError, ValueError) as error:
+            raise UserError(f"{self.params_path}: is damaged ({error}). Restore it.") from error
 
     def check_free(self) -> None:
         """For a run that starts at step 0: refuses a folder in which it would lose something."""

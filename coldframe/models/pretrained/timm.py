@@ -1,6 +1,5 @@
 """ImageNet weights for ResNets, in timm's layout, from Hugging Face or a `.safetensors` file."""
 
-import hashlib
 import logging
 import os
 import re
@@ -156,9 +155,7 @@ def locate(source: str, model_id: int) -> str:
 
 def _pinned(repository: str, pin: Pin) -> str:
     path = _from_hub(repository, HUB_FILE, pin.revision)
-    with open(path, "rb") as stream:
-        found = hashlib.file_digest(stream, "sha256").hexdigest()
-    if found != pin.sha256:
+    if (found := files.sha256(path)) != pin.sha256:
         raise UserError(
             f"{os.path.realpath(path)}: is not the published {HUB_FILE} of {repository}: its "
             f"SHA-256 is {found}, not {pin.sha256}. Delete it, and it is downloaded again. If it "
@@ -206,9 +203,8 @@ def _read(path: str) -> dict[str, np.ndarray]:
     import safetensors.numpy
 
     try:
-        return safetensors.numpy.load(files.read_bytes(path))
-    except OSError as error:
-        raise UserError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
+        with files.reading(path):
+            return safetensors.numpy.load(files.read_bytes(path))
     except safetensors.SafetensorError as error:
         raise UserError(
             f"{path}: is not a whole safetensors file ({error}). Delete it and fetch it again."

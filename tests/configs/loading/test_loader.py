@@ -74,7 +74,7 @@ def test_every_error_names_its_file_line_and_key(load):
         ("trainer:\n\tmax_to_keep: 1", "not tabs"),
         ("task: {label_map: !!python/name:os.system x}", "tag"),
         ("- a\n- b", "expected settings"),
-        ("a: " + "[" * 40 + "]" * 40, "passes the limit"),
+        ("a: " + "[" * 101 + "]" * 101, "passes the limit"),
         ("- " * 100_000 + "a", "my.yaml:1"),
         ("a: &a [*a]", "passes the limit"),
         (b"task: {label_map: caf\xe9}", "my.yaml:1: is not UTF-8"),

@@ -156,7 +156,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" fo
         ("b.txt", "0 nan 0.5 0.1 0.1", 'b.txt:1: a coordinate is "nan"'),
         ("data.yaml", "train: .\nnc: 3\nnames: [cat, dog]", "3 classes, but names 2"),
         ("data.yaml", "train: nowhere\nnames: [cat, dog]", '"nowhere", which does not exist'),
-        ("data.yaml", LAUGHS + "names: *a60", "expands to more than the limit"),
+        ("data.yaml", LAUGHS + "names: *a60", "passes the limit"),
     ],
 )
 def test_faults_are_refused_with_their_place(data, result, name, content, message):
