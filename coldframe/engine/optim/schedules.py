@@ -1,9 +1,9 @@
 """Learning rates as functions of the step, which is a float32 tensor counted from 0."""
 
-import math
 from collections.abc import Callable
 
 import tensorflow as tf
+from keras.optimizers.schedules import CosineDecay, PiecewiseConstantDecay
 
 from coldframe.configs.optimization import (
     Constant,
@@ -26,24 +26,21 @@ def constant(config: Constant, train_steps: int) -> Schedule:
 
 
 def stepwise(config: Stepwise, train_steps: int) -> Schedule:
-    def rate(step: tf.Tensor) -> tf.Tensor:
-        passed = tf.cast(step > tf.constant(config.boundaries, tf.float32), tf.int32)
-        return tf.gather(tf.constant(config.values, tf.float32), tf.reduce_sum(passed))
-
-    return rate
+    if not config.boundaries:  # Keras needs at least one.
+        return constant(Constant(learning_rate=config.values[0]), train_steps)
+    return PiecewiseConstantDecay(config.boundaries, [float(rate) for rate in config.values])
 
 
 def cosine(config: Cosine, train_steps: int) -> Schedule:
-    def rate(step: tf.Tensor) -> tf.Tensor:
-        done = tf.minimum(step / (config.decay_steps or train_steps), 1.0)
-        share = config.alpha + (1 - config.alpha) * 0.5 * (1 + tf.cos(math.pi * done))
-        return config.initial_learning_rate * share
-
-    return rate
+    steps = config.decay_steps or train_steps
+    return CosineDecay(float(config.initial_learning_rate), steps, config.alpha)
 
 
 def linear_warmup(config: LinearWarmup, schedule: Schedule) -> Schedule:
-    """A straight line up to the rate that `schedule` has where the warm-up ends."""
+    """A straight line up to the rate that `schedule` has where the warm-up ends.
+
+    That is Model Garden's. Keras's own warm-up serves only the cosine, and delays its start.
+    """
 
     def rate(step: tf.Tensor) -> tf.Tensor:
         start, end = config.warmup_learning_rate, schedule(tf.cast(config.warmup_steps, tf.float32))

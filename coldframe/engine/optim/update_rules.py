@@ -1,7 +1,9 @@
 """How one weight moves, given its gradient summed over all replicas.
 
 These stand in for Keras's optimisers, which sum gradients themselves: inside the conditional that
-loss scaling needs, that collective cannot run. The arithmetic is the same, in fused kernels.
+loss scaling needs, that collective cannot run. Those also take one rate for all weights, where
+parameter groups need several, and have no SGD in PyTorch's form. The arithmetic is the same, in
+fused kernels, and checkpoints store each slot under its name here.
 """
 
 from collections.abc import Sequence

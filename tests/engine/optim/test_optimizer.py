@@ -80,6 +80,7 @@ def test_schedules_follow_their_definitions():
     rates = [float(rate(tf.constant(float(step)))) for step in (0, 250, 500, 26334, 26335, 33000)]
     assert rates == pytest.approx([0.0067, 0.16335, 0.32, 0.32, 0.032, 0.0032])
     rate = build_schedule(settings("learning_rate: {type: cosine, cosine: {alpha: 0.1}}"), 80)
-    oracle = keras.optimizers.schedules.CosineDecay(0.1, 80, 0.1)
-    for step in (0.0, 17.0, 80.0, 99.0):
-        assert float(rate(tf.constant(step))) == pytest.approx(float(oracle(step)))
+    rates = [float(rate(tf.constant(step))) for step in (0.0, 80 / 3, 40.0, 80.0, 99.0)]
+    assert rates == pytest.approx([0.1, 0.0775, 0.055, 0.01, 0.01])
+    flat = settings("learning_rate: {stepwise: {boundaries: [], values: [0.5]}}")
+    assert float(build_schedule(flat, 80)(tf.constant(7.0))) == 0.5
