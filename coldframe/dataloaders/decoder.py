@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from coldframe.dataloaders.faults import FAULT, NOTES, attempt, raise_fault
+from coldframe.dataloaders.hints import other_keys, record_keys
 from coldframe.dataloaders.images import load_image
 from coldframe.ops.lookup import fingerprint
 
@@ -65,12 +66,8 @@ class Decoder:
         found = record_keys(serialized)
         if found is None or set(self.keys) <= set(found[1]):
             return ""
-        kind, keys = found
-        advice = " Use the decoder sequence_decoder." if kind == "SequenceExample" else ""
-        return (
-            f" Expected keys: {', '.join(self.keys)}. Found a {kind} with: "
-            f"{', '.join(keys[:40]) or 'no keys'}.{advice}"
-        )
+        advice = " Use the decoder sequence_decoder." if found[0] == "SequenceExample" else ""
+        return other_keys(", ".join(self.keys), *found) + advice
 
     def review(self, serialized: bytes) -> str | None:
         """A fault that only the check before training looks for, because it needs Python."""
@@ -100,15 +97,3 @@ def image_id(stated: tf.Tensor, encoded: tf.Tensor, regenerate: bool = False) ->
     is_missing = (stated == "") | regenerate
     hashed = tf.strings.as_string(fingerprint(tf.where(is_missing, encoded, "")))
     return tf.where(is_missing, hashed, stated)
-
-
-def record_keys(serialized: bytes) -> tuple[str, list[str]] | None:
-    """The kind of a record and its keys, with per-frame keys marked; None if it is neither kind."""
-    try:
-        # An Example reads as a SequenceExample with only a context.
-        record = tf.train.SequenceExample.FromString(serialized)
-    except Exception:
-        return None
-    per_frame = [f"{key} (per frame)" for key in sorted(record.feature_lists.feature_list)]
-    kind = "SequenceExample" if per_frame else "tf.Example"
-    return kind, sorted(record.context.feature) + per_frame

@@ -4,7 +4,6 @@ The choice is a function of the place in the stream, so a mix resumes as exactly
 """
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 import tensorflow as tf
@@ -14,14 +13,6 @@ from coldframe.dataloaders.streams import ENDLESS, as_graph, epoch_key
 BLOCK = 4096
 """Choices are made about this many at a time."""
 MAX_BATCHES_PER_PERIOD = 1000
-
-
-class Turns(Protocol):
-    def choices(self, start: int = 0) -> tf.data.Dataset:
-        """The index of a source for every place from `start` on."""
-
-    def taken(self, end: int) -> list[int]:
-        """How many of the places before `end` each source has filled."""
 
 
 class ExactTurns:
@@ -51,10 +42,12 @@ class ExactTurns:
         return cls(np.concatenate([part.ravel() for part in parts[pipeline:] + parts[:pipeline]]))
 
     def choices(self, start: int = 0) -> tf.data.Dataset:
+        """The index of a source for every place from `start` on."""
         block = np.tile(np.roll(self._pattern, -start), -(-BLOCK // len(self._pattern)))
         return tf.data.Dataset.range(ENDLESS).map(as_graph(lambda _: block)).unbatch()
 
     def taken(self, end: int) -> list[int]:
+        """How many of the places before `end` each source has filled."""
         periods, rest = divmod(end, len(self._pattern))
         whole = np.bincount(self._pattern)
         return (periods * whole + np.bincount(self._pattern[:rest], minlength=len(whole))).tolist()
@@ -85,6 +78,9 @@ class RandomTurns:
         seed = tf.stack([self._key, number])
         draws = tf.random.stateless_uniform([BLOCK], seed, dtype=tf.float64, alg="philox")
         return tf.searchsorted(self._bounds, draws, side="right", out_type=tf.int64)
+
+
+Turns = ExactTurns | RandomTurns
 
 
 def mixed(datasets: Sequence[tf.data.Dataset], turns: Turns, start: int = 0) -> tf.data.Dataset:

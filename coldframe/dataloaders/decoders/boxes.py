@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from coldframe.configs.data import LabelMapDecoderConfig, SimpleDecoderConfig
+from coldframe.dataloaders import hints
 from coldframe.dataloaders.decoder import Decoder, Example, first, image_id, read_features
 from coldframe.dataloaders.decoders.objects import checked_objects
 from coldframe.dataloaders.faults import Check, first_of
@@ -95,7 +96,7 @@ class SimpleDecoder(BoxDecoder):
 
     def hint(self, problem: str, serialized: bytes) -> str:
         if "expected types" in problem:
-            return _wrong_types(serialized)
+            return "".join(hints.wrong_types(serialized, _DTYPES))
         is_about_keys = any(words in problem for words in ("no image", "boxes have"))
         return super().hint(problem, serialized) if is_about_keys else ""
 
@@ -176,19 +177,6 @@ def _read_features(serialized: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tens
         return others | {keys.DIFFICULT: tf.ones([length], tf.int64)}, is_unreadable
 
     return branches.cond(unreadable, without_marks, lambda: (features, unreadable))
-
-
-def _wrong_types(serialized: bytes) -> str:
-    kinds = {tf.string: "bytes_list", tf.int64: "int64_list", tf.float32: "float_list"}
-    try:
-        features = tf.train.Example.FromString(serialized).features.feature
-    except Exception:
-        return " Check file_type, and that input_path names record files."
-    return "".join(
-        f" {key} is a {found}; write it as a {kinds[dtype]}."
-        for key, dtype in _DTYPES.items()
-        if (found := features[key].WhichOneof("kind")) not in (None, kinds[dtype])
-    )
 
 
 def simple(config: SimpleDecoderConfig, classes: ClassTable | None) -> Decoder:

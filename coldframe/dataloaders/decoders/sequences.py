@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from coldframe import files
 from coldframe.configs.data import SequenceDecoderConfig
-from coldframe.dataloaders.decoder import Decoder, Example, record_keys
+from coldframe.dataloaders import hints
+from coldframe.dataloaders.decoder import Decoder, Example
 from coldframe.dataloaders.decoders import clips
 from coldframe.dataloaders.decoders.boxes import BoxDecoder, ClassNames, chosen_label_map
 from coldframe.dataloaders.decoders.objects import checked_objects
@@ -16,8 +17,6 @@ from coldframe.ops.lookup import MISSING
 from coldframe.records import keys
 from coldframe.records.classes import ClassTable
 from coldframe.records.label_map import read_label_map
-
-_KINDS = {tf.string: "bytes_list", tf.int64: "int64_list", tf.float32: "float_list"}
 
 
 class SequenceDecoder(BoxDecoder):
@@ -136,20 +135,14 @@ class SequenceDecoder(BoxDecoder):
         return decoder
 
     def hint(self, problem: str, serialized: bytes) -> str:
-        found = record_keys(serialized)
-        if found is None:
-            return " Check file_type, and that input_path names record files."
-        if problem == clips.UNREADABLE:
-            return _wrong_types(tf.train.SequenceExample.FromString(serialized))
+        found = hints.record_keys(serialized)
+        if found is None or problem == clips.UNREADABLE:
+            return "".join(hints.wrong_types(serialized, clips.DTYPES))
         if not problem.startswith(f"{keys.ENCODED} is missing"):
             return self._names.hint(problem)
-        kind, names = found
-        advice = " Use simple_decoder or label_map_decoder." if kind == "tf.Example" else ""
-        return (
-            f" Expected keys: {', '.join(self._context_keys)}, and per frame "
-            f"{', '.join(self._list_keys)}. Found a {kind} with: "
-            f"{', '.join(names[:40]) or 'no keys'}.{advice}"
-        )
+        expected = f"{', '.join(self._context_keys)}, and per frame {', '.join(self._list_keys)}"
+        advice = " Use simple_decoder or label_map_decoder." if found[0] == "tf.Example" else ""
+        return hints.other_keys(expected, *found) + advice
 
     def _bank(self, clip: clips.Clip) -> Example:
         outputs = {}
@@ -169,17 +162,6 @@ def _report_unknown(clip: clips.Clip, unknown: tf.Tensor) -> tf.Tensor:
             return tf.constant(False)
 
     return tf.cond(tf.reduce_any(unknown), report, lambda: tf.constant(True))
-
-
-def _wrong_types(record: tf.train.SequenceExample) -> str:
-    stored = {key: [feature] for key, feature in record.context.feature.items()}
-    stored |= {key: steps.feature for key, steps in record.feature_lists.feature_list.items()}
-    return "".join(
-        f" {key} is a {found}; write it as a {_KINDS[dtype]}."
-        for key, dtype in clips.DTYPES.items()
-        for found in {feature.WhichOneof("kind") for feature in stored.get(key, ())}
-        if found not in (None, _KINDS[dtype])
-    )
 
 
 def build(config: SequenceDecoderConfig, classes: ClassTable | None) -> Decoder:

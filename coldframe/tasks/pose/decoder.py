@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from coldframe.dataloaders import hints
 from coldframe.dataloaders.decoder import Decoder, Example
 from coldframe.dataloaders.faults import FAULT, NOTES, attempt
 from coldframe.dataloaders.streams import as_graph
@@ -146,15 +147,8 @@ class PoseDecoder(Decoder):
     def hint(self, problem: str, serialized: bytes) -> str:
         if "expected types" not in problem:
             return ""
-        try:
-            features = tf.train.Example.FromString(serialized).features.feature
-        except Exception:
-            return " Check file_type, and that input_path names record files."
-        kinds = dict.fromkeys(self.keys, "float_list") | dict.fromkeys(self.keys[:2], "int64_list")
-        for key, kind in kinds.items():
-            if (found := features[key].WhichOneof("kind")) not in (None, kind):
-                return f" {key} is a {found}; write it as a {kind}."
-        return ""
+        dtypes = dict.fromkeys(self.keys, tf.float32) | dict.fromkeys(self.keys[:2], tf.int64)
+        return "".join(hints.wrong_types(serialized, dtypes)[:1])
 
     def _values(self, lists: Lists, first: int, group: _Group) -> tf.Tensor:
         """[B, N, (T,) *shape]. Those of a faulty record are finite, and mean nothing."""
