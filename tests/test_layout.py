@@ -1,5 +1,7 @@
-"""The engine knows no task, and no task needs another."""
+"""The engine knows no task, no task needs another, and one folder knows TensorFlow's internals."""
 
+import ast
+import functools
 import re
 import shutil
 
@@ -39,3 +41,31 @@ def test_a_task_works_with_the_folders_of_the_others_deleted(tmp_path, kept):
     code = f"import sys; sys.path.insert(0, '{tmp_path}')" + BUILD_ALL.format(folder=tmp_path)
     process = start("-c", code)
     assert " ".join(left) in process.communicate()[0].splitlines() and process.returncode == 0
+
+
+def internals_in(source):
+    """Private modules of TensorFlow and Keras, and private attributes that we do not define."""
+    found = re.findall(r"tensorflow\.(?:python|core|compiler)|keras\.src|__internal__", source)
+    used = set(re.findall(r"\.(_[a-z]\w*)", source))
+    used |= set(re.findall(r'attr\([\w.]+, "(_[a-z]\w*)"', source))
+    return found + sorted(used - own_private_names())
+
+
+@functools.cache
+def own_private_names():
+    names = {"_replace", "_asdict", "_fields", "_make", "_getframe", "_option_string_actions"}
+    for path in ROOT.glob("coldframe/**/*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            match node:
+                case ast.FunctionDef(name) | ast.Name(name, ast.Store()):
+                    names.add(name)
+                case ast.Attribute(ast.Name("self"), name, ast.Store()):
+                    names.add(name)
+    return names
+
+
+def test_only_the_tuning_folder_leans_on_the_internals_of_tensorflow_and_keras():
+    found = {path: internals_in(path.read_text()) for path in ROOT.glob("coldframe/**/*.py")}
+    tuning = ROOT / "coldframe/ops/tuning"
+    assert {"tensorflow.python", "_flatten_layers"} <= set(found[tuning / "internals.py"])
+    assert not {path: names for path, names in found.items() if names and path.parent != tuning}

@@ -161,7 +161,7 @@ class TrainStep:
             )
             return False
         synchronised = any(
-            getattr(layer, "synchronized", False) for layer in self._model._flatten_layers()
+            getattr(layer, "synchronized", False) for layer in internals.layers_in(self._model)
         )
         if self._cluster.replicas > 1 and (synchronised or self._task.gathers_batch):
             log.warning(

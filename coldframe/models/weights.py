@@ -7,6 +7,8 @@ from typing import Any
 
 import keras
 
+from coldframe.ops.tuning.internals import layers_in
+
 
 def named_weights(model: keras.Model) -> dict[str, keras.Variable]:
     """Each weight once, under the names of the layers that lead to it: "backbone/stem_conv/kernel".
@@ -21,8 +23,7 @@ def named_weights(model: keras.Model) -> dict[str, keras.Variable]:
 
 
 def _walk(layer: keras.Layer, prefix: str) -> Iterator[tuple[str, keras.Variable]]:
-    # Keras has no public way to list the layers inside a layer that is not a model.
-    children = [c for c in layer._flatten_layers(include_self=False, recursive=False) if c.weights]
+    children = [child for child in layers_in(layer, recursive=False) if child.weights]
     inherited = {id(weight) for child in children for weight in child.weights}
     own = [weight for weight in layer.weights if id(weight) not in inherited]
     for name, weight in _uniquely_named(own):

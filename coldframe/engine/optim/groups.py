@@ -11,6 +11,7 @@ from coldframe.configs.optimization import OptimizationConfig, ParameterGroup
 from coldframe.engine.optim.schedules import Schedule, build_schedule
 from coldframe.errors import ConfigError
 from coldframe.models.weights import named_weights
+from coldframe.ops.tuning.internals import layers_in
 
 
 class Treatment(NamedTuple):
@@ -56,7 +57,7 @@ def freeze(model: keras.Model, groups: Sequence[ParameterGroup]) -> None:
     frozen = [group for group in groups if group.frozen]
     named = named_weights(model).items()
     fixed = {id(w): w for name, w in named if any(group.matches(name) for group in frozen)}
-    for layer in model._flatten_layers() if fixed else ():
+    for layer in layers_in(model) if fixed else ():
         if layer.weights and all(id(weight) in fixed for weight in layer.weights):
             layer.trainable = False
     for weight in fixed.values():

@@ -11,11 +11,11 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectGraph
 
 from coldframe import files
 from coldframe.errors import UserError
 from coldframe.models.weights import named_weights
+from coldframe.ops.tuning.internals import ObjectGraph
 
 # Our names for the layers in Model Garden's blocks, by their attribute there.
 RESIDUAL_BLOCK = {"_shortcut": "shortcut_conv", "_norm0": "shortcut_norm"} | {
@@ -74,7 +74,7 @@ def read_garden_checkpoint(path: str, model: keras.Model) -> dict[str, np.ndarra
 class _Object:
     """A node of a checkpoint's object graph."""
 
-    def __init__(self, prefix: str, reader: Any, graph: TrackableObjectGraph, id: int) -> None:
+    def __init__(self, prefix: str, reader: Any, graph: ObjectGraph, id: int) -> None:
         self._source = prefix, reader, graph
         self._node = graph.nodes[id]
         self.id = id
@@ -179,7 +179,7 @@ def _open(prefix: str) -> _Object:
         reader = tf.train.load_checkpoint(prefix)
     except (tf.errors.OpError, ValueError) as error:
         raise _damaged(prefix) from error
-    graph = TrackableObjectGraph()
+    graph = ObjectGraph()
     if reader.has_tensor("_CHECKPOINTABLE_OBJECT_GRAPH"):
         graph.ParseFromString(_read(prefix, reader, "_CHECKPOINTABLE_OBJECT_GRAPH"))
     else:

@@ -1,12 +1,21 @@
-"""What we need of TensorFlow's private functions. pyproject.toml caps its version."""
+"""What we need of TensorFlow's and Keras's private parts. pyproject.toml caps their versions."""
 
 import threading
 
+import keras
 import tensorflow as tf
+from tensorflow.core.protobuf import trackable_object_graph_pb2
 from tensorflow.python.data.ops import multi_device_iterator_ops
 from tensorflow.python.framework import config
 
+ObjectGraph = trackable_object_graph_pb2.TrackableObjectGraph
+"""What a TensorFlow checkpoint stores of the objects that were saved."""
 _patching = threading.Lock()
+
+
+def layers_in(layer: keras.Layer, *, recursive: bool = True) -> list[keras.Layer]:
+    """Keras has no public way to list the layers inside a layer that is not a model."""
+    return list(layer._flatten_layers(include_self=False, recursive=recursive))
 
 
 def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
