@@ -288,14 +288,15 @@ def test_a_users_function_may_branch_on_a_tensor():
     ("entry", "more", "message"),
     [
         ("bare_image", {}, '"bare_image" must return a Sample'),
-        ("blur", {"image": tf.zeros([4, 6, 3])}, "needs examples with an `image`"),
-        ("blur", {"groundtruth_keypoints": tf.zeros([1, 3, 2])}, "a `skeleton`"),
+        ("blur", {"image": np.zeros([4, 6, 3], "f4")}, "needs examples with an `image`"),
+        ("blur", {"groundtruth_keypoints": np.zeros([1, 3, 2], "f4")}, "a `skeleton`"),
         ("mixup", {}, "cannot be mapped over single"),
     ],
 )
 def test_what_a_transform_cannot_do_is_refused(entry, more, message):
+    example = tf.nest.map_structure(tf.constant, {"image": np.zeros([4, 6, 3], "u1")} | more)
     with pytest.raises(ConfigError, match=message):
-        Transforms([entry])({"image": tf.zeros([4, 6, 3], tf.uint8)} | more)
+        Transforms([entry])(example)
 
 
 def test_a_label_of_the_whole_image_is_not_mixed():
