@@ -33,7 +33,7 @@ datasets > datasets.parsing: arrays csv_columns values xml_files yolo_layout
 datasets > datasets.poses: bvh joint_names pose_files=files pose_records=records
 datasets > datasets.clips: clip_dataset=dataset clip_records=records
 datasets > datasets.keypoints: keypoint_dataset=dataset skeletons
-drawing > tasks.keypoints: keypoints=drawing
+drawing > tasks.keypoints: keypoints=pictures
 drawing > tasks.pose: poses=pictures
 engine > inference: bank export predict_files=job predict_inputs=inputs predictor
 engine.bank > inference.bank: build clips embedding memory sources
@@ -71,6 +71,7 @@ datasets.dataset > datasets.dataset: Item=DatasetItem
 engine.optim.update_rules > engine.optim.update_rules: Moment=UpdateContext
 engine.validation > engine.validation: Validator=ValidationPass
 evaluation.box_scores > evaluation.box_scores: Objects=ImageTruth
+evaluation.coco_json > evaluation.boxes: read_categories
 inference.inputs > inference.inputs: Item=ExampleGroup
 models.pretrained > models.pretrained.timm: adopt_convention is_pretrained load_pretrained locate
 tasks.base > tasks.data: InputContext

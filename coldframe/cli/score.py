@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     found, notes = read_results(expanduser(args.results), truth)
     images = [(objects, found[id]) for id, objects in truth.objects.items()]
     scores = score_boxes(images, truth.names, cap)
-    notes += difficult_notes(list(truth.objects.values()), "Pass --count_difficult")
+    notes += difficult_notes(images, "Pass --count_difficult")
     most = max(
         (n for one in found.values() for n in Counter(one.classes.tolist()).values()), default=0
     )

@@ -1,6 +1,5 @@
 """One labelled image as a record, with its boxes placed on the upright image and mended."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,21 +68,38 @@ class BoxItem:
             notes.count("Images stored anew as 8-bit RGB", self.name)
         if image.is_stretched:
             notes.count("16-bit images stretched to keep their contrast", self.name)
-        turn = label_orientation(image, self.labels.size, self.name, notes)
+        turn = self._pending_turn(image, notes)
         mended = (self._mend(box, image, turn, notes) for box in self.labels.boxes)
         return image, [box for box in mended if box]
 
     def _image(self) -> StoredImage:
         if self.labels.embedded is None:
             return stored_image(self.path)
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, "image")
-            copy.write_bytes(self.labels.embedded())
-            try:
-                return stored_image(copy)
-            except DataError as error:
-                name = f"{self.labels.file}, the embedded {self.path.name}"
-                raise DataError(str(error).replace(str(copy), name)) from error
+        name = f"{self.labels.file}, the embedded {self.path.name}"
+        return stored_image(name, self.labels.embedded())
+
+    def _pending_turn(self, image: StoredImage, notes: Notes) -> int:
+        """The EXIF turn that the labels still need: 1 if they were drawn on the upright image.
+
+        Some tools show the unturned pixels. Only the size that they declare gives them away.
+        """
+        declared, upright = self.labels.size, (image.width, image.height)
+        can_tell = image.orientation >= 5 and image.width != image.height
+        turned = "Images turned upright by their EXIF tag"
+        if can_tell and declared == upright[::-1]:
+            notes.count(f"{turned}, and their labels with them", self.name)
+            return image.orientation
+        if can_tell and declared == upright:
+            notes.count(f"{turned}, as they were labelled", self.name)
+        elif image.orientation != 1:
+            doubt = "where no declared size tells how the labels were drawn"
+            notes.count(f"{turned}, {doubt}, so they are taken as upright", self.name)
+        if declared and declared != upright:
+            notes.count(
+                "Images whose declared size is wrong, so that their real size was used",
+                f"{self.name} is {image.width}x{image.height} and not {declared[0]}x{declared[1]}",
+            )
+        return 1
 
     def _where(self, box: Box) -> str:
         return self.source.relative(self.labels.file) + box.place
@@ -129,34 +145,6 @@ def labelled_size(image: StoredImage, turn: int) -> tuple[int, int]:
 def _upright(points: Any, turn: int) -> list[float]:
     """From [N, 2] fractions. Unlike its box, an outline is not clipped."""
     return np.column_stack(upright_point(points[:, 0], points[:, 1], turn)).ravel().tolist()
-
-
-def label_orientation(
-    image: StoredImage, declared: tuple[int, int] | None, name: str, notes: Notes
-) -> int:
-    """The EXIF turn that the labels still need: 1 if they were drawn on the upright image.
-
-    Some tools show the unturned pixels. Only the size that they declare gives them away.
-    """
-    upright = (image.width, image.height)
-    can_tell = image.orientation >= 5 and image.width != image.height
-    if can_tell and declared == upright[::-1]:
-        notes.count("Images turned upright by their EXIF tag, and their labels with them", name)
-        return image.orientation
-    if can_tell and declared == upright:
-        notes.count("Images turned upright by their EXIF tag, as they were labelled", name)
-    elif image.orientation != 1:
-        notes.count(
-            "Images turned upright by their EXIF tag, where no declared size tells how the labels "
-            "were drawn, so they are taken as upright",
-            name,
-        )
-    if declared and declared != upright:
-        notes.count(
-            "Images whose declared size is wrong, so that their real size was used",
-            f"{name} is {image.width}x{image.height} and not {declared[0]}x{declared[1]}",
-        )
-    return 1
 
 
 def box_features(

@@ -15,7 +15,6 @@ from coldframe.console import log
 from coldframe.datasets import output
 from coldframe.datasets.conversion import read_dataset, write_dataset
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.folders import converted_folder
 from coldframe.datasets.registry import DEMO_PREFIX, dataset_formats, demo_datasets, find_formats
 from coldframe.datasets.source import Source, signature
 from coldframe.datasets.splits import no_such_split, scored_whole
@@ -32,7 +31,7 @@ def is_dataset_source(input_path: str) -> bool:
     False for records, whether named by file, glob or folder. In a bucket, only a converted folder
     is a dataset.
     """
-    if input_path.startswith(DEMO_PREFIX) or converted_folder(input_path):
+    if input_path.startswith(DEMO_PREFIX) or output.converted_folder(input_path):
         return True
     if files.is_remote(input_path) or not os.path.exists(os.path.expanduser(input_path)):
         return False
@@ -43,7 +42,7 @@ def is_dataset_source(input_path: str) -> bool:
 
 def records_folder(input_path: str, *, hold_out: bool = True, boxes: bool = False) -> str:
     """As `converted`, and for a converted folder in a bucket too."""
-    ready = converted_folder(input_path)
+    ready = output.converted_folder(input_path)
     return ready or str(converted(input_path, hold_out=hold_out, boxes=boxes))
 
 
@@ -56,7 +55,7 @@ def converted(
     split then stays whole, and both sides of its data.yaml name all of it. `only` does the same
     with the split of that name alone. With `boxes`, keypoints are read as a detector needs them.
     """
-    if ready := converted_folder(input_path):
+    if ready := output.converted_folder(input_path):
         return Path(ready)
     format, hold_out = None, hold_out and not only
     if input_path.startswith(DEMO_PREFIX):

@@ -40,11 +40,10 @@ def convert(
             raise DataError(f"{name}: is generated, so it takes neither --images nor --format.")
         dataset = demo_datasets.get(name.removeprefix(DEMO_PREFIX))()
         return write_dataset(dataset, folder, name, Notes(), overwrite=overwrite)
-    if images and not _local(images).is_dir():
+    pictures = _local(images) if images else None
+    if pictures and not pictures.is_dir():
         raise DataError(f"{images}: is not a folder. Give --images the folder of the images.")
-    opened = Source(
-        _local(source), images=_local(images) if images else None, skip_bad_images=skip_bad_images
-    )
+    opened = Source(_local(source), images=pictures, skip_bad_images=skip_bad_images)
     format, dataset = read_dataset(opened, format)
     return write_dataset(dataset, folder, format, opened.notes, overwrite=overwrite)
 

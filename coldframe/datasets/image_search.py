@@ -22,11 +22,8 @@ _MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")
 
 
 def images_under(source: Source, folder: Path) -> list[Path]:
-    return [
-        path
-        for path in source.files_under(folder)
-        if path.suffix.lower() in IMAGE_SUFFIXES and path.parts[-2] not in _MASK_FOLDERS
-    ]
+    images = (path for path in source.files_under(folder) if path.suffix.lower() in IMAGE_SUFFIXES)
+    return [path for path in images if path.parts[-2] not in _MASK_FOLDERS]
 
 
 def image_roots(source: Source) -> Iterator[list[Path]]:

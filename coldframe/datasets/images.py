@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from coldframe import files
 from coldframe.datasets.deep_images import deep_colours, has_deep_colour, narrow_span, to_8_bits
@@ -34,15 +34,6 @@ _FORMATS: list[str] = [
     f for f in ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "PPM", "AVIF") if f in Image.OPEN
 ]
 _JPEG = ("JPEG", "MPO")
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 # MAX_PIXELS is the limit here. Pillow starts to warn at half of it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -108,9 +99,9 @@ def unchanged_file(image: Image.Image) -> str | None:
     return None
 
 
-def stored_image(path: files.PathLike) -> StoredImage:
-    """The image, decoded once as a check. A plain, upright JPEG or PNG keeps its bytes."""
-    content = _read(path)
+def stored_image(path: files.PathLike, embedded: bytes | None = None) -> StoredImage:
+    """The file, or `embedded`, decoded as a check. A plain, upright JPEG or PNG keeps its bytes."""
+    content = _read(path, embedded)
     digest = hashlib.sha256(content).digest()
     with _opened(content, path) as image:
         orientation = _orientation(image)
@@ -124,13 +115,10 @@ def stored_image(path: files.PathLike) -> StoredImage:
             image.load()
             return StoredImage(content, "jpeg" if is_jpeg else "png", width, height, digest)
         format = "jpeg" if is_jpeg or image.format in ("WEBP", "AVIF") else "png"
-        upright = _upright_rgb(image, deep)
-        upright.info.clear()
-        buffer = io.BytesIO()
+        upright, buffer = _upright_rgb(image, deep), io.BytesIO()
         upright.save(buffer, format, quality=95, subsampling=0, compress_level=3)
-    return StoredImage(
-        buffer.getvalue(), format, *upright.size, digest, orientation, True, is_stretched
-    )
+    content = buffer.getvalue()
+    return StoredImage(content, format, *upright.size, digest, orientation, True, is_stretched)
 
 
 def _is_closed_jpeg(content: bytes, image: Image.Image) -> bool:
@@ -147,14 +135,14 @@ def upright_point(x: Any, y: Any, orientation: int) -> tuple[Any, Any]:
     return 1 - x if orientation in (2, 3, 6, 7) else x, 1 - y if orientation in (3, 4, 7, 8) else y
 
 
-def _read(path: files.PathLike) -> bytes:
+def _read(path: files.PathLike, embedded: bytes | None = None) -> bytes:
     try:
-        size = files.size(path)
+        size = files.size(path) if embedded is None else len(embedded)
         if size > MAX_BYTES:
             raise DataError(f"{path}: is over the limit of {MAX_BYTES:,} bytes. Cut it into tiles.")
         if size == 0:
             raise DataError(f"{path}: is empty. Copy the image again.")
-        return files.read_bytes(path)
+        return embedded or files.read_bytes(path)
     except OSError as error:
         raise DataError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
 
@@ -195,10 +183,10 @@ def _is_sound_png(content: bytes) -> bool:
 
 def _orientation(image: Image.Image) -> int:
     try:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     except (SyntaxError, struct.error):  # Viewers show an image with a broken tag as it is.
         return 1
-    return int(orientation) if orientation in _TURNS else 1
+    return int(orientation) if orientation in range(2, 9) else 1
 
 
 def _deep_values(image: Image.Image, path: files.PathLike, content: bytes = b"") -> _Deep | None:
@@ -216,10 +204,13 @@ def _deep_values(image: Image.Image, path: files.PathLike, content: bytes = b"")
 
 def _upright_rgb(image: Image.Image, deep: _Deep | None) -> Image.Image:
     image.load()  # First, because Pillow turns a TIFF as it loads, and removes the tag.
-    turn = _TURNS.get(_orientation(image))
+    orientation = _orientation(image)
     if deep is not None:
         image = Image.fromarray(to_8_bits(*deep))
     elif image.mode == "P":
         image = image.convert("RGBA")
     image = image.convert("RGB")
-    return image if turn is None else image.transpose(turn)
+    image.info.clear()  # Metadata may be broken, and belongs in no record.
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(image, in_place=True)
+    return image

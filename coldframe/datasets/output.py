@@ -55,6 +55,23 @@ def is_converted(folder: files.PathLike) -> bool:
         return False
 
 
+def converted_folder(input_path: str) -> str | None:
+    """The folder, if `input_path` names a converted one or its data.yaml, in a bucket too."""
+    if not files.is_remote(input_path):
+        path = os.path.abspath(os.path.expanduser(input_path))
+    elif re.search(r"[*?]|\.(tf)?record(\.\w+|-\d+-of-\d+)?$", input_path):
+        return None  # Plainly records, which spares a request.
+    else:
+        path = input_path.rstrip("/")
+    folder = os.path.dirname(path) if os.path.basename(path) == CONFIG else path
+    return folder if is_converted(folder) else None
+
+
+def shards(folder: str, split: str) -> str:
+    """The pattern of one split's record files."""
+    return os.path.join(folder, f"{split}-*.tfrecord")
+
+
 def write_descriptions(
     folder: Path, dataset: Dataset, examples: Mapping[str, int], summary: Summary
 ) -> None:
@@ -70,8 +87,8 @@ def write_descriptions(
     if examples.get("test"):
         splits["test_data"] = "test"
     for key, split in splits.items():
-        shards = f"${{config_dir}}/{split}-*.tfrecord"
-        task[key] = {"input_path": shards, "num_examples": examples[split], **task.get(key, {})}
+        pattern = f"${{config_dir}}/{split}-*.tfrecord"
+        task[key] = {"input_path": pattern, "num_examples": examples[split], **task.get(key, {})}
     # Given to a run that had other data, it must not leave that data's test split.
     task.setdefault("test_data", {"input_path": "", "num_examples": None})
     config = yaml.safe_dump({"task": task}, sort_keys=False, allow_unicode=True)

@@ -1,19 +1,19 @@
 """Encodes items on every core and writes them, in order, into shards of even length."""
 
-import contextlib
 import itertools
 import math
 import os
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from coldframe.datasets import tfrecord
 from coldframe.datasets.dataset import DatasetItem, Encoded
 from coldframe.datasets.notes import Notes
-from coldframe.datasets.progress import progress
+from coldframe.datasets.progress import tracked
 
 SHARD_BYTES = 100 * 2**20
 
@@ -41,8 +41,8 @@ def write_shards(
     totals = {split: Totals() for split in splits}
     first_seen: dict[bytes, tuple[str, str]] = {}
     with (
-        contextlib.closing(_encode_all(itertools.chain(*splits.values()))) as results,
-        progress("Converting", sum(map(len, splits.values()))) as advance,
+        closing(_encode_all(itertools.chain(*splits.values()))) as encoding,
+        closing(tracked(encoding, "Converting", sum(map(len, splits.values())))) as results,
     ):
         for split, items in splits.items():
             for name, length in _shards(split, items):
@@ -52,7 +52,6 @@ def write_shards(
                         totals[split].add(item, encoded)
                         notes.update(item_notes)
                         _note_copies(encoded, split, first_seen, notes)
-                        advance()
                     stream.flush()
                     os.fsync(stream.fileno())
     return totals
@@ -61,10 +60,8 @@ def write_shards(
 def _shards(split: str, items: Sequence[DatasetItem]) -> list[tuple[str, int]]:
     """The name of each shard, and how many items go into it."""
     count = min(len(items), math.ceil(sum(item.size for item in items) / SHARD_BYTES) or 1)
-    return [
-        (f"{split}-{index:05d}-of-{count:05d}.tfrecord", len(range(index, len(items), count)))
-        for index in range(count)
-    ]
+    names = (f"{split}-{index:05d}-of-{count:05d}.tfrecord" for index in range(count))
+    return [(name, len(items[index::count])) for index, name in enumerate(names)]
 
 
 def _note_copies(
@@ -73,11 +70,9 @@ def _note_copies(
     for name, digest in encoded.digests.items():
         first_split, first_name = first_seen.setdefault(digest, (split, name))
         if first_split != split:
-            notes.count(
-                f"Images in {split} that are byte-identical to one in {first_split}, "
-                "which flatters scores",
-                name if name == first_name else f"{name} = {first_name}",
-            )
+            kind = f"Images in {split} that are byte-identical to one in {first_split}"
+            example = name if name == first_name else f"{name} = {first_name}"
+            notes.count(f"{kind}, which flatters scores", example)
 
 
 def _encode_all(items: Iterable[DatasetItem]) -> Generator[_Result, None, None]:

@@ -56,10 +56,8 @@ def sequence_example(
 ) -> bytes:
     """A serialised tf.train.SequenceExample. Each of `lists` holds one feature per step."""
     steps = [{"key": key, "value": {"feature": list(lists[key])}} for key in lists]
-    message = _MESSAGES["SequenceExample"](
-        context=_named(context), feature_lists={"feature_list": steps}
-    )
-    return bytes(message.SerializeToString())
+    fields = {"context": _named(context), "feature_lists": {"feature_list": steps}}
+    return bytes(_MESSAGES["SequenceExample"](**fields).SerializeToString())
 
 
 def _named(features: Mapping[str, Feature]) -> dict[str, Any]:

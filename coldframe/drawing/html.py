@@ -11,6 +11,7 @@ from PIL import Image
 from coldframe.console import Table, cell_text, printable
 
 PICTURE_SIDE = 640
+SHADE = ' style="background: rgba(59, 110, 165, {:.2f})"'
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; max-width: 1180px;
   margin: 2em auto; padding: 0 1em; }
@@ -57,18 +58,14 @@ def bullets(lines: Iterable[str]) -> str:
 def table(content: Table) -> str:
     """In a matrix, each count is shaded by its share of the row."""
     kinds = ["" if content.is_text(i) else ' class="number"' for i in range(len(content.columns))]
-    head = "".join(
-        f"<th{k}>{text(name)}</th>" for k, name in zip(kinds, content.columns, strict=True)
-    )
+    head = "".join(f"<th{kinds[i]}>{text(name)}</th>" for i, name in enumerate(content.columns))
     lines = []
     for values in content.rows:
         total = sum(value for value in values if isinstance(value, int))
         cells = []
         for kind, value in zip(kinds, values, strict=True):
             share = value / total if content.is_matrix and isinstance(value, int) and total else 0
-            shade = (
-                f' style="background: rgba(59, 110, 165, {0.1 + share / 2:.2f})"' if share else ""
-            )
+            shade = SHADE.format(0.1 + share / 2) if share else ""
             cells.append(f"<td{kind}{shade}>{text(cell_text(value))}</td>")
         lines.append(f"<tr>{''.join(cells)}</tr>\n")
     caption = f"<caption>{text(content.title)}</caption>"

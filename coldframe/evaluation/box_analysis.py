@@ -1,20 +1,18 @@
 """Where a detector goes wrong: precision against recall, the best threshold, and confusions."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from coldframe.console import Plot, Table
 from coldframe.evaluation.base import Scores
-from coldframe.evaluation.box_scores import MATCH_IOU, Detections, ImageTruth, overlaps
+from coldframe.evaluation.box_scores import MATCH_IOU, Detections, Images, ImageTruth, overlaps
 
 CONFIDENT = 0.3
 """The score from which a detection is drawn, and counts towards an image's errors."""
 CURVES_SHOWN, CLASSES_SHOWN, POINTS = 10, 24, 200
 SPURIOUS, IGNORED = -1, -2
-
-Image = tuple[ImageTruth, Detections]
 
 
 def match(truth: ImageTruth, found: Detections, *, same_class: bool = True) -> np.ndarray:
@@ -41,11 +39,11 @@ def match(truth: ImageTruth, found: Detections, *, same_class: bool = True) -> n
 
 def errors(truth: ImageTruth, found: Detections) -> float:
     """Missed objects plus spurious detections, among the confident ones."""
-    matches = match(truth, _from_score(found, CONFIDENT))
+    matches = match(truth, found.only(found.scores >= CONFIDENT))
     return float(truth.is_counted.sum() - (matches >= 0).sum() + (matches == SPURIOUS).sum())
 
 
-def add_analysis(scores: Scores, images: Sequence[Image], names: Mapping[int, str]) -> None:
+def add_analysis(scores: Scores, images: Images, names: Mapping[int, str]) -> None:
     """Adds the report's plots and tables, all at an IoU of 0.5."""
     objects = Counter(c for truth, _ in images for c in truth.classes[truth.is_counted].tolist())
     if not objects or not any(len(found.scores) for _, found in images):
@@ -77,11 +75,11 @@ def add_analysis(scores: Scores, images: Sequence[Image], names: Mapping[int, st
 
 
 def _confusion(
-    images: Sequence[Image], names: Mapping[int, str], objects: Counter[int], threshold: float
+    images: Images, names: Mapping[int, str], objects: Counter[int], threshold: float
 ) -> Table:
     pairs: Counter[tuple[int | None, int | None]] = Counter()
     for truth, everything in images:
-        found = _from_score(everything, threshold)
+        found = everything.only(everything.scores >= threshold)
         matches = match(truth, found, same_class=False)
         for index, id in zip(matches.tolist(), found.classes.tolist(), strict=True):
             if index != IGNORED:
@@ -96,15 +94,9 @@ def _confusion(
     matrix = np.zeros((len(labels) + 1,) * 2, int)
     for (true, predicted), count in pairs.items():
         matrix[place[true], place[predicted]] += count
-    rows = [
-        [label, *row] for label, row in zip([*labels, "(spurious)"], matrix.tolist(), strict=True)
-    ]
+    rows = [[label, *matrix[at].tolist()] for at, label in enumerate([*labels, "(spurious)"])]
     title = f"Confusion from a score of {threshold:.3f}"
     return Table(title, ["true \\ predicted", *labels, "(missed)"], rows, is_matrix=True)
-
-
-def _from_score(found: Detections, threshold: float) -> Detections:
-    return Detections(*(values[found.scores >= threshold] for values in found))
 
 
 def _curve(is_right: np.ndarray, objects: int) -> tuple[np.ndarray, np.ndarray]:
@@ -114,7 +106,6 @@ def _curve(is_right: np.ndarray, objects: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[list[float], list[float]]:
     """Denser at the start, where the confident detections are."""
-    kept: np.ndarray | list[int] = (
-        np.unique(np.geomspace(1, len(x), POINTS).round().astype(int) - 1) if len(x) else []
-    )
+    places = np.geomspace(1, len(x), POINTS) if len(x) else np.zeros(0)
+    kept = np.unique(places.round().astype(int) - 1)
     return x[kept].tolist(), y[kept].tolist()

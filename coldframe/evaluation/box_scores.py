@@ -1,8 +1,8 @@
 """The twelve COCO figures and AP per class, for boxes held in memory."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import hotcoco
 import numpy as np
@@ -55,57 +55,65 @@ class Detections(NamedTuple):
     classes: np.ndarray
     scores: np.ndarray
 
+    def only(self, chosen: np.ndarray) -> "Detections":
+        return Detections(*(values[chosen] for values in self))
+
+
+Images = Sequence[tuple[ImageTruth, Detections]]
+
 
 def score_boxes(
-    images: Sequence[tuple[ImageTruth, Detections]],
-    names: Mapping[int, str],
-    max_detections: int = STANDARD_CAP,
+    images: Images, names: Mapping[int, str], max_detections: int = STANDARD_CAP
 ) -> Scores:
     """Scores `images`, whose order breaks ties between equal scores. Class ids may be any."""
     counts = Counter(c for truth, _ in images for c in truth.classes[truth.is_counted].tolist())
-    labels = _distinct({id: names.get(id, str(id)) for id in sorted({*names, *counts})})
+    labels = {id: names.get(id, str(id)) for id in sorted({*names, *counts})}
+    uses = Counter(labels.values())
+    labels |= {id: f"{label} ({id})" for id, label in labels.items() if uses[label] > 1}
     figures: dict[str, float | None] = dict.fromkeys(FIGURES)
     by_class: dict[int, float | None] = {}
     if counts:
         ids = sorted(counts)
-        precision, recall = _curves(images, ids, max_detections)
+        precision, recall = coco_curves(_evaluation(images, ids, max_detections))
         figures = _figures(precision, recall)
         by_class = {id: _mean(precision[:, :, index, 0, -1]) for index, id in enumerate(ids)}
-    tables = [
-        Table(
-            f"COCO box scores over {plural(len(images), 'image')}",
-            ["Figure", "Score", "Meaning"],
-            [(key, figures[key], meaning) for key, meaning in FIGURES.items()],
-        )
-    ]
+    title = f"COCO box scores over {plural(len(images), 'image')}"
+    summary = [(key, figures[key], meaning) for key, meaning in FIGURES.items()]
+    tables = [Table(title, ["Figure", "Score", "Meaning"], summary)]
     if by_class:
         rows = [(labels[id], counts[id], value) for id, value in by_class.items()]
         tables.append(Table("AP per class", ["Class", "Objects", "AP"], rows))
     metrics = figures | {f"AP/{label}": by_class.get(id) for id, label in labels.items()}
-    return Scores(metrics, tables, _notes(images, max_detections))
+    return Scores(metrics, tables, list(_notes(images, max_detections)))
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def difficult_notes(truths: Sequence[ImageTruth], switch: str) -> list[str]:
+def difficult_notes(images: Images, switch: str) -> list[str]:
     """How many difficult objects were ignored. `switch` tells the user how to count them."""
-    count = sum(int((truth.is_difficult & ~truth.is_crowd).sum()) for truth in truths)
+    count = sum(int((truth.is_difficult & ~truth.is_crowd).sum()) for truth, _ in images)
     note = f"Ignored {plural(count, 'object')} marked difficult, as VOC does. {switch} to count"
     return [f"{note} every object."] if count else []
 
 
+def not_finite_notes(count: int, noun: str) -> list[str]:
+    note = f"Left out {plural(count, noun)} with NaN or infinite values."
+    return [f"{note} Training may have diverged: try a lower learning rate."] if count else []
+
+
 def overlaps(boxes: np.ndarray, truth: ImageTruth) -> np.ndarray:
     """[k, n] IoU; for a crowd, the share of the detection that lies within it."""
-    low = np.maximum(boxes[:, None, :2], truth.boxes[:, :2])
-    high = np.minimum(
-        boxes[:, None, :2] + boxes[:, None, 2:], truth.boxes[:, :2] + truth.boxes[:, 2:]
-    )
-    shared = np.maximum(high - low, 0).prod(axis=-1)
-    own = boxes[:, None, 2:].prod(axis=-1)
-    union = np.where(truth.is_crowd, own, own + truth.boxes[:, 2:].prod(axis=-1) - shared)
-    return shared / np.maximum(union, 1e-12)
+    return hotcoco.mask.bbox_iou(boxes, truth.boxes, truth.is_crowd)
+
+
+def coco_curves(evaluation: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Precision [IoU, recall, class, size, cap] and recall [IoU, class, size, cap]; -1 if empty."""
+    evaluation.evaluate()
+    evaluation.accumulate()
+    curves = evaluation.eval
+    return np.asarray(curves["precision"]), np.asarray(curves["recall"])
 
 
 def _in_coco_terms(truth: ImageTruth, found: Detections) -> list[np.ndarray]:
@@ -123,10 +131,7 @@ def _in_coco_terms(truth: ImageTruth, found: Detections) -> list[np.ndarray]:
     return [np.repeat(values, np.where(truth.is_difficult, near, 1), axis=0) for values in columns]
 
 
-def _curves(
-    images: Sequence[tuple[ImageTruth, Detections]], class_ids: list[int], max_detections: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Precision [IoU, recall, class, size, cap] and recall [IoU, class, size, cap]; -1 if empty."""
+def _evaluation(images: Images, class_ids: list[int], max_detections: int) -> hotcoco.COCOeval:
     # Images and classes are renumbered from 1, since the library takes only some ids.
     numbers = np.arange(1, len(images) + 1)
     truths, founds = [_in_coco_terms(*image) for image in images], [found for _, found in images]
@@ -143,24 +148,14 @@ def _curves(
         area=truth.areas[kept],
         iscrowd=truth.is_crowd[kept],
     )
-    rows = np.column_stack(
-        [
-            np.repeat(numbers, [len(each.classes) for each in founds]),
-            found.boxes,
-            found.scores,
-            np.searchsorted(class_ids, found.classes) + 1,
-        ]
-    )
+    image_numbers = np.repeat(numbers, [len(each.classes) for each in founds])
+    class_numbers = np.searchsorted(class_ids, found.classes) + 1
+    rows = np.column_stack([image_numbers, found.boxes, found.scores, class_numbers])
     results = dataset.load_res(rows[np.isin(found.classes, class_ids)])
     evaluation = hotcoco.COCOeval(dataset, results, "bbox")
-    params = evaluation.params
-    params.max_dets = sorted({1, 10, STANDARD_CAP, min(max(max_detections, STANDARD_CAP), 2**31)})
-    evaluation.params = params
-    evaluation.evaluate()
-    evaluation.accumulate()
-    curves = evaluation.eval
-    assert curves is not None
-    return np.asarray(curves["precision"]), np.asarray(curves["recall"])
+    most = min(max(max_detections, STANDARD_CAP), 2**31)
+    evaluation.params.max_dets = sorted({1, 10, STANDARD_CAP, most})
+    return evaluation
 
 
 def _figures(precision: np.ndarray, recall: np.ndarray) -> dict[str, float | None]:
@@ -181,30 +176,23 @@ def _mean(values: np.ndarray) -> float | None:
     return float(defined.mean()) if defined.size else None
 
 
-def _distinct(names: dict[int, str]) -> dict[int, str]:
-    uses = Counter(names.values())
-    return {id: name if uses[name] == 1 else f"{name} ({id})" for id, name in names.items()}
-
-
-def _notes(images: Sequence[tuple[ImageTruth, Detections]], max_detections: int) -> list[str]:
-    notes = []
+def _notes(images: Images, max_detections: int) -> Iterator[str]:
     sizes = [int(truth.is_counted.sum()) for truth, _ in images]
     if not any(sizes):
-        notes.append("The scored images have no labelled objects, so no figure is defined.")
+        yield ("The scored images have no labelled objects, so no figure is defined.")
     elif not any(len(found.scores) for _, found in images):
-        notes.append(
+        yield (
             "There are no detections at all, so AP is 0. That is usual early in training; "
             "otherwise train for longer or lower the score threshold."
         )
     if crowded := sum(size > max_detections for size in sizes):
-        notes.append(
+        yield (
             f"More than {max_detections} objects (up to {max(sizes)}) are in "
             f"{plural(crowded, 'image')}. All count, so the cap of {max_detections} detections "
             "per image bounds recall."
         )
     if max_detections > STANDARD_CAP:
-        notes.append(
+        yield (
             f"Scores consider up to {max_detections} detections, where COCO's protocol takes "
             f"{STANDARD_CAP}, so they may exceed those of other tools."
         )
-    return notes

@@ -42,16 +42,14 @@ class BoxStatistics:
     def result(self) -> Description:
         used = [id for id in self._names if self._objects[id]]
         rows = [(self._names[id], id, self._images[id], self._objects[id]) for id in used]
-        description = Description([Table("Classes", ["class", "id", "images", "objects"], rows)])
         counts = np.array(self._per_image, int)
-        description.notes.append(
-            f"{counts.sum():,} objects; {(counts == 0).sum():,} images have none."
-        )
-        if absent := [
-            name for id, name in self._names.items() if id not in used and name != str(id)
-        ]:
+        notes = [f"{counts.sum():,} objects; {(counts == 0).sum():,} images have none."]
+        named = {id: name for id, name in self._names.items() if name != str(id)}
+        if absent := [name for id, name in named.items() if id not in used]:
             more = f" and {len(absent) - 10} more" if absent[10:] else ""
-            description.notes.append(f"Classes without objects: {', '.join(absent[:10])}{more}.")
+            notes.append(f"Classes without objects: {', '.join(absent[:10])}{more}.")
+        table = Table("Classes", ["class", "id", "images", "objects"], rows)
+        description = Description([table], notes)
         if counts.sum():
             self._describe_boxes(description, counts)
             description.bars["objects per class"] = {row[0]: row[3] for row in rows}
@@ -63,10 +61,7 @@ class BoxStatistics:
             "box width (px)": self._widths,
             "objects per image": self._per_image,
         }
-        rows = [
-            [name, *(round(value) for value in np.percentile(values, PERCENTILES))]
-            for name, values in series.items()
-        ]
+        rows = [[name, *map(round, np.percentile(v, PERCENTILES))] for name, v in series.items()]
         description.tables.append(Table("Sizes", ["", "min", "5%", "median", "95%", "max"], rows))
         description.histograms = {**series, "IoU of the best anchor": self._fits}
         if self._limit is not None:

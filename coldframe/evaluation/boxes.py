@@ -1,6 +1,6 @@
 """Scores a detector over one pass of the validation data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,17 @@ from coldframe.evaluation.box_scores import (
     Detections,
     ImageTruth,
     difficult_notes,
+    not_finite_notes,
     plural,
     score_boxes,
 )
-from coldframe.evaluation.coco_json import Id, id_order, parse_id, read_categories, read_truth
+from coldframe.evaluation.coco_json import Id, Truth, id_order, parse_id, read_truth
 from coldframe.evaluation.pairing import ImagePairing, are_matched_by_name, are_named, class_named
 
-__all__ = ["BoxEvaluator", "read_categories"]
+
+def read_categories(annotation_file: str) -> dict[int, str]:
+    """Class names by id. The whole file is checked, so that faults show before training."""
+    return read_truth(annotation_file).names
 
 
 class BoxEvaluator:
@@ -36,10 +40,9 @@ class BoxEvaluator:
         max_detections: int = STANDARD_CAP,
         ignore_difficult: bool = True,
     ) -> None:
-        self._file = (
-            _TruthFile(annotation_file, names, ignore_difficult) if annotation_file else None
-        )
         self._ignore_difficult = ignore_difficult
+        truth = read_truth(annotation_file, ignore_difficult) if annotation_file else None
+        self._file = _TruthFile(truth, names) if truth else None
         self._names = self._file.names if self._file else dict(names)
         self._max_detections = max_detections
         self._images: list[tuple[Any, ImageTruth, Detections]] = []
@@ -48,12 +51,12 @@ class BoxEvaluator:
     def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> float | None:
         """Takes one image and counts its errors. True boxes are normalised, predicted in pixels."""
         id, file_name = parse_id(_text(example["source_id"])), _text(example["file_name"])
-        height, width = map(int, prediction["image_size"])
+        size = tuple(map(int, prediction["image_size"]))
         found = self._detections(prediction)
         if self._file is None:
-            truth = _objects(example, height, width, self._ignore_difficult)
+            truth = _objects(example, size, self._ignore_difficult)
         else:
-            image = self._file.claim(id, file_name, (height, width))
+            image = self._file.claim(id, file_name, size)
             if image is None:
                 return None
             id, truth, found = image, self._file.truth.objects[image], self._file.relabel(found)
@@ -62,17 +65,11 @@ class BoxEvaluator:
 
     def result(self) -> Scores:
         # Order breaks ties between equal scores, so it must not depend on how images arrived.
-        ordered = sorted(self._images, key=lambda image: image[0])
-        scores = score_boxes([image[1:] for image in ordered], self._names, self._max_detections)
-        add_analysis(scores, [image[1:] for image in ordered], self._names)
-        scores.notes += difficult_notes(
-            [image[1] for image in ordered], "Set task.ignore_difficult to false"
-        )
-        if self._not_finite:
-            scores.notes.append(
-                f"Left out {plural(self._not_finite, 'detection')} with NaN or infinite values. "
-                "Training may have diverged: try a lower learning rate."
-            )
+        images = [image[1:] for image in sorted(self._images, key=lambda image: image[0])]
+        scores = score_boxes(images, self._names, self._max_detections)
+        add_analysis(scores, images, self._names)
+        scores.notes += difficult_notes(images, "Set task.ignore_difficult to false")
+        scores.notes += not_finite_notes(self._not_finite, "detection")
         if self._file:
             scores.notes += self._file.notes()
         return scores
@@ -90,31 +87,26 @@ class BoxEvaluator:
 class _TruthFile:
     """Pairs the examples and classes of a run with those of an annotation file."""
 
-    def __init__(self, path: str, names: Mapping[int, str], ignore_difficult: bool) -> None:
-        self.truth = read_truth(path, ignore_difficult)
-        self._pairing = ImagePairing(self.truth)
+    def __init__(self, truth: Truth, names: Mapping[int, str]) -> None:
+        self.truth, self._pairing = truth, ImagePairing(truth)
         self._seen: dict[Id, str] = {}
-        self._repeats = 0
-        self._resized = 0
+        self._repeats = self._resized = 0
         self._strangers: list[str] = []
         self._classes: dict[int, int] | None = None
-        self.names = dict(self.truth.names)
-        if are_matched_by_name(self.truth, names.items()):
-            self._join_by_name(names)
+        self.names = dict(truth.names)
+        if are_matched_by_name(truth, names.items()):
+            found = {id: class_named(truth, name, id) for id, name in names.items()}
+            self._classes = {id: theirs for id, theirs in found.items() if theirs is not None}
+            self._strangers = [n for id, n in names.items() if found[id] is None and n != str(id)]
+            if not self._classes:
+                raise DataError(
+                    f"{truth.path}: has none of the model's classes ({_some(names)}); it has "
+                    f"{_some(self.names)}. Correct the label map or annotation_file."
+                )
         elif are_named(names):
             self.names |= names
 
-    def _join_by_name(self, names: Mapping[int, str]) -> None:
-        found = {id: class_named(self.truth, name, id) for id, name in names.items()}
-        self._classes = {id: theirs for id, theirs in found.items() if theirs is not None}
-        self._strangers = [n for id, n in names.items() if found[id] is None and n != str(id)]
-        if not self._classes:
-            raise DataError(
-                f"{self.truth.path}: has none of the model's classes ({_some(names)}); it has "
-                f"{_some(self.names)}. Correct the label map or annotation_file."
-            )
-
-    def claim(self, id: Id, file_name: str, size: tuple[int, int]) -> Id | None:
+    def claim(self, id: Id, file_name: str, size: tuple[int, ...]) -> Id | None:
         """The file's id for this example, or None when the same picture was already scored."""
         image = self._pairing.find(id, file_name)
         example = f'the example with source id "{id}" and file name "{file_name}"'
@@ -140,9 +132,9 @@ class _TruthFile:
         """The detections under the file's class ids, without those of classes it lacks."""
         if self._classes is None:
             return found
-        kept = np.isin(found.classes, list(self._classes))
-        classes = np.array([self._classes[id] for id in found.classes[kept].tolist()], int)
-        return Detections(found.boxes[kept], classes, found.scores[kept])
+        kept = found.only(np.isin(found.classes, list(self._classes)))
+        classes = [self._classes[id] for id in kept.classes.tolist()]
+        return kept._replace(classes=np.array(classes, int))
 
     def notes(self) -> list[str]:
         notes = self._pairing.renamed_notes()
@@ -160,11 +152,9 @@ class _TruthFile:
         return self.truth.notes + [f"{self.truth.path}: {note}" for note in notes]
 
 
-def _objects(
-    example: Mapping[str, Any], height: int, width: int, ignore_difficult: bool
-) -> ImageTruth:
+def _objects(example: Mapping[str, Any], size: Sequence[int], ignore_difficult: bool) -> ImageTruth:
     normalised = np.asarray(example["groundtruth_boxes"], float).reshape(-1, 4)
-    boxes = _xywh(normalised * [height, width, height, width])
+    boxes = _xywh(normalised * np.tile(size, 2))
     areas = np.asarray(example["groundtruth_area"], float)
     # A box that weighs nothing in training is scored as a crowd is: neither hit nor missed.
     is_weightless = np.equal(example.get("groundtruth_weights", 1), 0)

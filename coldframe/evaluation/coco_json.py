@@ -72,12 +72,8 @@ class Entry:
         if self.values.get("bbox"):
             x, y, width, height = self.box()
             if min(width, height) < 0:
-                self.values["bbox"] = [
-                    x + min(width, 0),
-                    y + min(height, 0),
-                    abs(width),
-                    abs(height),
-                ]
+                x, y = x + min(width, 0), y + min(height, 0)
+                self.values["bbox"] = [x, y, abs(width), abs(height)]
                 return self.enclosing_box() or self.box()
             if not coco.rotation_of(self.values):
                 return None
@@ -107,11 +103,6 @@ class Truth:
     file_names: dict[Id, str] = field(default_factory=dict)
     used_classes: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
-
-
-def read_categories(annotation_file: str) -> dict[int, str]:
-    """Class names by id. The whole file is checked, so that faults show before training."""
-    return read_truth(annotation_file).names
 
 
 def read_truth(path: str, ignore_difficult: bool = True) -> Truth:

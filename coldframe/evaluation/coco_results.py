@@ -8,12 +8,7 @@ from typing import Any
 from coldframe.errors import DataError
 from coldframe.evaluation.box_scores import Detections, plural
 from coldframe.evaluation.coco_json import Entry, Id, Truth, columns, entries, read_json
-from coldframe.evaluation.pairing import (
-    ImagePairing,
-    are_matched_by_name,
-    class_named,
-    numbered_files,
-)
+from coldframe.evaluation.pairing import ImagePairing, are_matched_by_name, class_named
 
 Category = tuple[Id | None, str]
 """A result's category: its id, and its name or ""."""
@@ -45,7 +40,7 @@ def _result_images(content: list[Any], path: str, truth: Truth) -> tuple[list[Id
     find = functools.cache(pairing.find)
     claimed: dict[Id, str] = {}
     named = [e.id_and_name("image_id", "file_name") for e in entries(content, path, "results")]
-    numbered = numbered_files(truth, {id for id, name in named if id is not None and not name})
+    numbered = pairing.numbered_files({id for id, name in named if id is not None and not name})
     for entry, (id, file_name) in zip(entries(content, path, "results"), named, strict=True):
         file_name = file_name or ("" if id is None else numbered.get(id, ""))
         if (image := find(id, file_name)) is None:
@@ -59,21 +54,14 @@ def _result_images(content: list[Any], path: str, truth: Truth) -> tuple[list[Id
                 f"of {truth.path}. Keep the results of one, or spell the names as that file does."
             )
         images.append(image)
-    notes = [
-        f"matched {plural(len(pairing.renumbered), 'image')} by file name, because the ids differ "
-        f"from those of {truth.path}: {example}."
-        for example in list(pairing.renumbered.values())[:1]
-    ]
-    return images, notes + pairing.renamed_notes()
+    return images, pairing.renumbered_notes() + pairing.renamed_notes()
 
 
 def _result_classes(
     categories: Counter[Category], truth: Truth
 ) -> tuple[dict[Category, int | None], list[str]]:
     """The class in `truth` of each category of the results, or None; and notes."""
-    by_id = {
-        (id, name): truth.classes.get(id) if id is not None else None for id, name in categories
-    }
+    by_id = {key: None if key[0] is None else truth.classes.get(key[0]) for key in categories}
     known = set(truth.names.values())
     named = [key for key in by_id if key[1]]
     named = named if are_matched_by_name(truth, named) else []

@@ -21,9 +21,9 @@ class ImagePairing:
         for id, file_name in truth.file_names.items():
             for spelling in _spellings(file_name):
                 self._by_spelling[spelling].add(id)
-        self.renumbered: dict[Id, str] = {}
+        self._renumbered: dict[Id, str] = {}
         """Images that were found by name under another id, each with a description."""
-        self.renamed: dict[Id, str] = {}
+        self._renamed: dict[Id, str] = {}
         """Those that were found by id under another name."""
 
     def find(self, id: Id | None, file_name: str) -> Id | None:
@@ -37,12 +37,12 @@ class ImagePairing:
             if len(matches) == 1:
                 [image] = matches
                 if id is not None:
-                    self.renumbered[image] = f'"{name}" is {id} and {image}'
+                    self._renumbered[image] = f'"{name}" is {id} and {image}'
                 return image
         if id is None or not is_listed:
             return None
         if file_name and (stated := self._truth.file_names[id]):
-            self.renamed[id] = f'{id} is "{file_name}" and "{stated}"'
+            self._renamed[id] = f'{id} is "{file_name}" and "{stated}"'
         return id
 
     def _matches(self, name: str) -> Iterator[set[Id]]:
@@ -53,30 +53,33 @@ class ImagePairing:
 
     @functools.cached_property
     def _changed(self) -> RenamedFiles[Id]:
-        return RenamedFiles(
-            (_stem(name), id) for id, name in self._truth.file_names.items() if name
-        )
+        return RenamedFiles((_stem(n), id) for id, n in self._truth.file_names.items() if n)
+
+    def numbered_files(self, ids: Collection[Id]) -> dict[Id, str]:
+        """The file that each id stands for, if they are not the truth's ids but its files' numbers.
+
+        Ultralytics writes 7 for 000007.jpg. Only all the ids together tell that from an id of 7.
+        """
+        by_number = defaultdict(list)
+        for file_name in self._truth.file_names.values():
+            by_number[_stem(file_name).lstrip("0") or "0"].append(file_name)
+        found = {id: by_number[str(id)] for id in ids if isinstance(id, int)}
+        if found.keys() <= self._truth.sizes.keys() or any(len(n) != 1 for n in found.values()):
+            return {}
+        return {id: name for id, [name] in found.items()}
+
+    def renumbered_notes(self) -> list[str]:
+        reason = f"by file name, because the ids differ from those of {self._truth.path}"
+        return _matched(self._renumbered, reason)
 
     def renamed_notes(self) -> list[str]:
-        return [
-            f"matched {plural(len(self.renamed), 'image')} by id, though the file names differ: "
-            f"{example}. Check that both are of the same split."
-            for example in list(self.renamed.values())[:1]
-        ]
+        notes = _matched(self._renamed, "by id, though the file names differ")
+        return [f"{note} Check that both are of the same split." for note in notes]
 
 
-def numbered_files(truth: Truth, ids: Collection[Id]) -> dict[Id, str]:
-    """The file that each id stands for, if they are not the truth's ids but its files' numbers.
-
-    Ultralytics writes 7 for 000007.jpg. Only all the ids together tell that from an id of 7.
-    """
-    by_number = defaultdict(list)
-    for file_name in truth.file_names.values():
-        by_number[_stem(file_name).lstrip("0") or "0"].append(file_name)
-    found = {id: by_number[str(id)] for id in ids if isinstance(id, int)}
-    if found.keys() <= truth.sizes.keys() or any(len(names) != 1 for names in found.values()):
-        return {}
-    return {id: name for id, [name] in found.items()}
+def _matched(images: Mapping[Id, str], how: str) -> list[str]:
+    first = next(iter(images.values()), None)
+    return [f"matched {plural(len(images), 'image')} {how}: {first}."] if first else []
 
 
 def are_matched_by_name(truth: Truth, classes: Collection[tuple[Id | None, str]]) -> bool:
@@ -86,9 +89,8 @@ def are_matched_by_name(truth: Truth, classes: Collection[tuple[Id | None, str]]
         return are_known or are_named(truth.names)
     # The classes may be digits, which the file numbers from 1.
     theirs = {id: truth.names[key] for id, key in truth.classes.items()}
-    return are_known and not all(
-        id is not None and theirs.get(id, "").isdigit() for id, _ in classes
-    )
+    are_digits = all(id is not None and theirs.get(id, "").isdigit() for id, _ in classes)
+    return are_known and not are_digits
 
 
 def are_named(names: Mapping[int, str]) -> bool:

@@ -12,7 +12,7 @@ from coldframe.console import log, show_log
 from coldframe.dataloaders.source import match_files
 from coldframe.datasets import output
 from coldframe.datasets.cache import converted, is_dataset_source
-from coldframe.datasets.folders import converted_folder, shards
+from coldframe.datasets.output import converted_folder, shards
 from coldframe.datasets.splits import no_such_split, scored_whole
 from coldframe.engine.data_checks import checked_reader
 from coldframe.engine.learner import Learner

@@ -1,6 +1,5 @@
 """From the frames that a sequence format read to a dataset of clips."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -24,31 +23,19 @@ class LabelledFrame(NamedTuple):
     time: datetime | float | None
 
 
-@dataclasses.dataclass(frozen=True)
 class ClipItem:
-    frames: Sequence[tuple[LabelledFrame, BoxItem]]
-    split: str | None
-
-    @property
-    def group(self) -> str:
-        return self.frames[0][0].location
-
-    @property
-    def is_labelled(self) -> bool:
-        return any(frame.is_annotated for frame, _ in self.frames)
-
-    @property
-    def size(self) -> int:
-        return sum(item.size for _, item in self.frames)
+    def __init__(self, frames: Sequence[tuple[LabelledFrame, BoxItem]], split: str | None) -> None:
+        self.frames, self.split, self.group = frames, split, frames[0][0].location
+        self.is_labelled = any(frame.is_annotated for frame, _ in frames)
+        self.size = sum(item.size for _, item in frames)
 
     def encode(self, notes: Notes) -> Encoded:
         frames = []
         for frame, item in self.frames:
             if loaded := item.load(notes):
                 image, boxes = loaded
-                frames.append(
-                    Frame(image, item.name, item.source_id, boxes, frame.is_annotated, frame.time)
-                )
+                names = item.name, item.source_id
+                frames.append(Frame(image, *names, boxes, frame.is_annotated, frame.time))
         sequence = self.frames[0][0].sequence
         encoded = encode_clip(frames, sequence, self.group)
         if len(encoded.records) > 1:
@@ -74,7 +61,9 @@ def clip_dataset(
         starts = range(0, len(members), MAX_FRAMES)
         clips += [ClipItem(members[start : start + MAX_FRAMES], split) for start in starts]
     _note_shared_locations(clips, source.notes)
-    return Dataset(_set_aside_unlabelled(clips, source.notes), images.classes, CLIP_TASK)
+    if not any(clip.split for clip in clips):
+        _set_aside_unlabelled(clips, source.notes)
+    return Dataset(clips, images.classes, CLIP_TASK)
 
 
 def _note_shared_locations(clips: Sequence[ClipItem], notes: Notes) -> None:
@@ -83,11 +72,10 @@ def _note_shared_locations(clips: Sequence[ClipItem], notes: Notes) -> None:
         notes.count("Locations that the source puts in train and in another split", location)
 
 
-def _set_aside_unlabelled(clips: list[ClipItem], notes: Notes) -> list[ClipItem]:
+def _set_aside_unlabelled(clips: Sequence[ClipItem], notes: Notes) -> None:
     """A made split must not validate on a location that has nothing to score."""
-    if any(clip.split for clip in clips):
-        return clips
     labelled = {clip.group for clip in clips if clip.is_labelled}
     for location in sorted({clip.group for clip in clips} - labelled):
         notes.count("Locations without any annotated frame, written as the test split", location)
-    return [c if c.group in labelled else dataclasses.replace(c, split="test") for c in clips]
+    for clip in clips:
+        clip.split = None if clip.group in labelled else "test"

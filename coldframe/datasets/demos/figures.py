@@ -9,7 +9,7 @@ from coldframe.configs.skeleton import Skeleton
 from coldframe.datasets import Dataset, Encoded, register_demo_dataset
 from coldframe.datasets.annotations import Box
 from coldframe.datasets.demos.scenes import as_jpeg, scenes
-from coldframe.datasets.keypoints.dataset import keypoint_record, skeleton_task
+from coldframe.datasets.keypoints.dataset import keypoint_record
 
 TRAIN_IMAGES, VALIDATION_IMAGES = 400, 40
 WIDTH, HEIGHT = 160, 120
@@ -35,7 +35,7 @@ SKELETON = Skeleton(
 
 def generate() -> Dataset:
     items = scenes("figures", _draw, train=TRAIN_IMAGES, validation=VALIDATION_IMAGES)
-    return Dataset(items, task=skeleton_task(SKELETON))
+    return Dataset(items, task={"skeleton": SKELETON.as_dict()})
 
 
 def _draw(number: int, file_name: str) -> Encoded:

@@ -185,9 +185,8 @@ def shape_of(entry: Json, where: str) -> shapes.Shape | None:
         return None
     if not all(isinstance(outline, list) and len(outline) % 2 == 0 for outline in outlines):
         raise DataError(f"{where}: has no bbox, and its polygons are not lists of x, y. Add one.")
-    return shapes.polygon(
-        *([values.number(v, where, "a polygon value") for v in o] for o in outlines if o)
-    )
+    numbers = ([values.number(v, where, "a polygon value") for v in o] for o in outlines if o)
+    return shapes.polygon(*numbers)
 
 
 def rotation_of(entry: Json) -> float:

@@ -72,11 +72,8 @@ def _choose_classes(source: Source, tables: dict[Path, Columns]) -> list[tuple[i
 
 def _images(source: Source, path: Path, columns: Columns) -> list[LabelledImage]:
     text = source.read_text(path)
-    decimal_commas = any(
-        values.has_decimal_comma(cells[meaning])
-        for _, cells in _body(text, columns, path, columns.index)
-        for meaning in columns.box
-    )
+    body = _body(text, columns, path, columns.index)
+    decimal_commas = any(values.has_decimal_comma(row[m]) for _, row in body for m in columns.box)
     is_open_images = {"imageid", "labelname", "isgroupof"} <= set(map(plain, columns.header))
     images: dict[tuple[str, str], LabelledImage] = {}
     for line, cells in _filled(source, text, columns, path):

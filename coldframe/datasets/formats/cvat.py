@@ -73,12 +73,10 @@ def _box(source: Source, path: Path, element: Element, label: str | None) -> Box
         source.note(shapes.BOXLESS_NOTE.format(f"<{element.tag}>"), path, place)
         return None
     flags = {child.get("name"): child.text for child in element.iterfind("attribute")}
-    return shape.box(
-        values.text(label, where, "label"),
-        place,
-        difficult=values.flag(flags.get("difficult"), where, "difficult"),
-        is_crowd=values.flag(flags.get("is_crowd", flags.get("iscrowd")), where, "is_crowd"),
-    )
+    name = values.text(label, where, "label")
+    difficult = values.flag(flags.get("difficult"), where, "difficult")
+    is_crowd = values.flag(flags.get("is_crowd", flags.get("iscrowd")), where, "is_crowd")
+    return shape.box(name, place, difficult=difficult, is_crowd=is_crowd)
 
 
 def _shape(element: Element, where: str) -> shapes.Shape | None:

@@ -64,12 +64,9 @@ def read(source: Source, paths: list[Path]) -> Dataset:
 def _table(source: Source, path: Path) -> _Table:
     text = source.read_text(path)
     found = _HEADER.match(text)
-    delimiter = found[1] if found else ","
-    lines = list(rows(text, delimiter, path))
+    lines = list(rows(text, found[1] if found else ",", path))
     titles = ("scorer", "individuals", "bodyparts", "coords")
-    header = {
-        cells[0]: cells for _, cells in itertools.takewhile(lambda r: r[1][0] in titles, lines)
-    }
+    header = {row[0]: row for _, row in itertools.takewhile(lambda r: r[1][0] in titles, lines)}
     if "coords" not in header or "bodyparts" not in header:
         raise DataError(
             f'{path}: needs a "bodyparts" and a "coords" row at its top. Export it again.'

@@ -86,10 +86,8 @@ def _image_name(task: _Task) -> str:
     """The project's own config names the key, but an export does not hold the config."""
     texts = {key: value for key, value in task.data.items() if isinstance(value, str)}
     pictures = [key for key, value in texts.items() if _is_picture(value)]
-    results = (
-        r for a in task.annotations if isinstance(a.get("result"), list) for r in a["result"]
-    )
-    targets = {str(result.get("to_name")) for result in results if isinstance(result, dict)}
+    lists = (a["result"] for a in task.annotations if isinstance(a.get("result"), list))
+    targets = {str(r.get("to_name")) for results in lists for r in results if isinstance(r, dict)}
     usual = [key for key in _IMAGE_KEYS if key in (pictures or texts)]
     keys = [key for key in pictures if key in targets] or usual[:1] or pictures
     if len(keys) != 1:

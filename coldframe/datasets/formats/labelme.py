@@ -62,12 +62,9 @@ def _boxes(source: Source, path: Path, document: Json) -> list[Box]:
             source.note(note, path, place)
             continue
         flags = mapping(entry.get("flags"), where, "flags") | entry
-        box = shape.box(
-            name,
-            place,
-            is_crowd=values.flag(flags.get("iscrowd"), where, "iscrowd"),
-            difficult=values.flag(flags.get("difficult"), where, "difficult"),
-        )
+        is_crowd = values.flag(flags.get("iscrowd"), where, "iscrowd")
+        difficult = values.flag(flags.get("difficult"), where, "difficult")
+        box = shape.box(name, place, is_crowd=is_crowd, difficult=difficult)
         # A group joins the pieces of an object that something in front of it divides.
         is_piece = kind == "polygon" and entry.get("group_id") is not None
         key = (name, str(entry["group_id"])) if is_piece else index

@@ -9,7 +9,7 @@ import numpy as np
 from coldframe.datasets import Dataset, Source, register_dataset_format
 from coldframe.datasets.parsing.arrays import load_arrays, peek_shapes
 from coldframe.datasets.poses.bvh import read_bvh
-from coldframe.datasets.poses.joint_names import JointSettings, read_joint_settings
+from coldframe.datasets.poses.joint_names import JointSettings
 from coldframe.datasets.poses.records import Clip, pose_dataset, upright
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
@@ -45,7 +45,7 @@ def _dataset(
     source: Source, paths: list[Path], read: Callable[[Path, JointSettings], _Joints], growth: int
 ) -> Dataset:
     """`growth` is roughly the bytes of records that a byte of a file becomes."""
-    settings = read_joint_settings(source)
+    settings = JointSettings(source)
 
     def joints(path: Path) -> np.ndarray:
         names, points = read(path, settings)

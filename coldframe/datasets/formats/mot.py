@@ -28,11 +28,8 @@ _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")
 
 
 def find(source: Source) -> list[Path]:
-    return [
-        path
-        for path in source.files(".ini", ".txt")
-        if path.name == "seqinfo.ini" or path.parts[-2:] == ("gt", "gt.txt")
-    ]
+    paths = source.files(".ini", ".txt")
+    return [p for p in paths if p.name == "seqinfo.ini" or p.parts[-2:] == ("gt", "gt.txt")]
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:
@@ -140,9 +137,7 @@ def _row(row: str, where: str, classes: int) -> tuple[int, tuple[float, ...], fl
         raise DataError(f"{where}: has {len(cells)} columns. Write {', '.join(_COLUMNS)}.")
     # Rows of ten columns are from MOT15, and end in world coordinates rather than a class.
     cells = cells[:7] if len(cells) == 10 else cells
-    numbers = [
-        values.number(cell, where, name) for name, cell in zip(_COLUMNS, cells, strict=False)
-    ]
+    numbers = [values.number(c, where, name) for name, c in zip(_COLUMNS, cells, strict=False)]
     frame, _, x, y, width, height, flag, id = [*numbers, 1, 1][:8]
     if not frame.is_integer():
         raise DataError(f"{where}: the frame is {frame:g}. Write a whole number.")

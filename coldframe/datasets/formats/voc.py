@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import re
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element
 
 from coldframe.datasets import Dataset, Source, register_dataset_format, shapes
@@ -52,13 +53,10 @@ def _box(element: Element, where: str, place: str) -> Box:
     name = values.text(_only(element, "name", where), where, "<name>")
     difficult = values.flag(_only(element, "difficult", where), where, "<difficult>")
     score = values.optional_number(element.findtext("score") or element.findtext("confidence"))
-    return _shape(element, where).box(
-        name,
-        place,
-        difficult=difficult or values.is_set(_attribute(element, "difficult")),
-        is_crowd=any(values.is_set(_attribute(element, key)) for key in ("iscrowd", "is_crowd")),
-        score=score,
-    )
+    difficult = difficult or values.is_set(_attribute(element, "difficult"))
+    is_crowd = any(values.is_set(_attribute(element, key)) for key in ("iscrowd", "is_crowd"))
+    shape = _shape(element, where)
+    return shape.box(name, place, difficult=difficult, is_crowd=is_crowd, score=score)
 
 
 def _shape(element: Element, where: str) -> shapes.Shape:
@@ -101,9 +99,7 @@ def _attribute(element: Element, name: str) -> str | None:
 
 def _outline(parent: Element, where: str) -> list[float]:
     """From <x1><y1><x2>..., <pt><x><y></pt>..., <x_left_top>... or <point>x,y</point>..."""
-    points: list[object] = [
-        (p.text or "").split(",") for p in parent.findall("point") if not len(p)
-    ]
+    points: list[Any] = [(p.text or "").split(",") for p in parent.findall("point") if not len(p)]
     if not points:
         tags = [tag for tag in parent.iter() if re.fullmatch(r"[xy](\d*|_\w+)", tag.tag)]
         # Numbered tags may come in any order.

@@ -1,7 +1,6 @@
 """YOLO text files, as Ultralytics and Darknet lay them out: one for each image, in fractions."""
 
 import contextlib
-import itertools
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -71,12 +70,8 @@ def labelled_images(source: Source, layout: Layout) -> Iterator[tuple[LabelledIm
 
 def _pair(source: Source, layout: Layout) -> dict[Path, Path]:
     """The label file of each image that has one."""
-    listings = (source.files_under(root) for root in layout.roots)
-    texts = {
-        folded(str(path)[:-4]): path
-        for path in itertools.chain(*listings)
-        if path.suffix.lower() == ".txt"
-    }
+    listed = (path for root in layout.roots for path in source.files_under(root))
+    texts = {folded(str(path)[:-4]): path for path in listed if path.suffix.lower() == ".txt"}
     pairs = {}
     for image, _ in layout.images:
         beside = folded(os.path.splitext(image)[0])

@@ -39,11 +39,8 @@ def read(source: Source, paths: list[Path]) -> Dataset:
     if not posed:
         raise DataError(f"{paths[0]}: no row has a labelled keypoint. Try --format=yolo for boxes.")
     classes = layout.names or {int(name): name for name in posed}
-    skeletons = [
-        _skeleton(source, layout, count, id, classes[id])
-        for id in sorted(classes)
-        if classes[id] in posed
-    ]
+    ids = [id for id in sorted(classes) if classes[id] in posed]
+    skeletons = [_skeleton(source, layout, count, id, classes[id]) for id in ids]
     check_alike(skeletons[0], skeletons, paths[0], source.notes)
     for image, row, points in objects:
         if row.name in posed:
@@ -93,10 +90,8 @@ def _points(source: Source, row: Row, count: int, stride: int) -> np.ndarray:
 def _skeleton(source: Source, layout: Layout, count: int, id: int, name: str) -> Skeleton:
     where, person = str(layout.config), coco_person()
     order = _whole_numbers(layout.settings.get("flip_idx"))
-    if order and (
-        set(order) != set(range(count))
-        or [order[partner or 0] for partner in order] != list(range(count))
-    ):
+    parts = list(range(count))
+    if order and (set(order) != set(parts) or [order[partner or 0] for partner in order] != parts):
         raise DataError(
             f"{where}: flip_idx must give each of the {count} keypoints its mirror image, counting "
             "from 0, and partners must name each other. Mend or remove it."
@@ -113,7 +108,7 @@ def _skeleton(source: Source, layout: Layout, count: int, id: int, name: str) ->
         skeleton = person
     else:
         source.notes.add("The keypoints are named by their number. To name them, add kpt_names.")
-        skeleton = Skeleton(names=[f"point_{index}" for index in range(count)])
+        skeleton = Skeleton(names=[f"point_{index}" for index in parts])
     names = skeleton.names
     pairs = [[names[a], names[b]] for a, b in enumerate(order) if b is not None and a < b]
     return dataclasses.replace(skeleton, flip_pairs=pairs, category_id=id, category_name=name)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -37,7 +36,7 @@ def keypoint_dataset(
         source.notes.add("Objects without a box are looked for in the whole frame.")
     category = skeleton.category_id, skeleton.category_name
     found = box_dataset(source, images, [category], item=partial(KeypointItem, skeleton=skeleton))
-    return Dataset(found.items, task=skeleton_task(skeleton))
+    return Dataset(found.items, task={"skeleton": skeleton.as_dict()})
 
 
 def checked_visibility(flag: object, where: str) -> int:
@@ -49,10 +48,6 @@ def checked_visibility(flag: object, where: str) -> int:
             + " Write 0 for unlabelled, 1 for occluded and 2 for visible."
         )
     return (0, 1, 2).index(flag)
-
-
-def skeleton_task(skeleton: Skeleton) -> dict[str, Any]:
-    return {"skeleton": skeleton.as_dict()}
 
 
 @dataclass(frozen=True, slots=True)

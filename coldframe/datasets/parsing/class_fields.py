@@ -27,11 +27,8 @@ def ranked_fields(fields: Mapping[str, Counter[str]]) -> list[str]:
             CLASS_HEADERS.index(header) if header in CLASS_HEADERS else 0,
         )
 
-    varies = any(
-        1 < len(counts) < max(counts.total(), _FEW_ROWS + 1)
-        for field, counts in fields.items()
-        if plain(field) in VAGUE_CLASS_HEADERS
-    )
+    vague = [counts for field, counts in fields.items() if plain(field) in VAGUE_CLASS_HEADERS]
+    varies = any(1 < len(counts) < max(counts.total(), _FEW_ROWS + 1) for counts in vague)
     return sorted(fields, key=rank)
 
 

@@ -78,24 +78,18 @@ def _tasks(root: Element, subsets: Mapping[str, str]) -> dict[str, _Task]:
     tasks: dict[str, _Task] = {}
     lengths: Counter[str] = Counter()
     for element in root.findall("meta//task") or root.findall("meta/job"):
-        size, start, stop = (
-            values.optional_number(element.findtext(tag))
-            for tag in ("size", "start_frame", "stop_frame")
-        )
+        texts = map(element.findtext, ("size", "start_frame", "stop_frame"))
+        size, start, stop = map(values.optional_number, texts)
         found = re.search(r"step\s*=\s*([1-9]\d{0,8})", element.findtext("frame_filter") or "")
         step, first = int(found[1]) if found else 1, int(start or 0)
         end = first + int(size) * step if size else int(stop) + 1 if stop is not None else first
         id = (element.findtext("id") or f"number {len(tasks)}").strip()
         subset = subsets.get(id) or (element.findtext("subset") or "").strip() or "default"
         sizes = element if element.find("original_size") is not None else root
-        tasks[id] = _Task(
-            subset,
-            range(lengths[subset] + first, lengths[subset] + end, step),
-            lengths.total() - lengths[subset],
-            values.declared_size(
-                *(sizes.findtext(f".//original_size/{side}") for side in ("width", "height"))
-            ),
-        )
+        sides = (sizes.findtext(f".//original_size/{side}") for side in ("width", "height"))
+        frames = range(lengths[subset] + first, lengths[subset] + end, step)
+        lead = lengths.total() - lengths[subset]
+        tasks[id] = _Task(subset, frames, lead, values.declared_size(*sides))
         lengths[subset] += end
     return tasks
 

@@ -75,8 +75,5 @@ def text(value: object, where: str, what: str) -> str:
 
 def declared_size(width: object, height: object) -> tuple[int, int] | None:
     """The size that an annotation gives its image. Tools write 0 or nothing if they have none."""
-    try:
-        size = round(number(width, "", "")), round(number(height, "", ""))
-    except DataError:
-        return None
+    size = round(optional_number(width) or 0), round(optional_number(height) or 0)
     return size if min(size) > 0 else None

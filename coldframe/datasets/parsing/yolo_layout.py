@@ -20,6 +20,7 @@ from coldframe.records.yaml_reader import MAX_YAML_BYTES
 
 ROW = re.compile(r"^[ \t]*+\d[\d.eE+]*([ \t]+[\d.,eE+-]+){4}", re.MULTILINE)
 NAMES_FILES = ("classes.txt", "labels.txt", "names.txt")
+_NAMES_SUFFIXES = (".names", ".labels")
 
 
 @dataclass(frozen=True)
@@ -110,11 +111,8 @@ def _names(source: Source, config: Path, settings: dict[str, Any]) -> dict[int, 
 
 
 def _names_nearby(source: Source) -> dict[int, str]:
-    paths = [
-        path
-        for path in source.files_under(source.folder)
-        if path.name.lower() in NAMES_FILES or path.suffix in (".names", ".labels")
-    ]
+    listed = source.files_under(source.folder)
+    paths = [p for p in listed if p.name.lower() in NAMES_FILES or p.suffix in _NAMES_SUFFIXES]
     beside = [source.folder.parent / name for name in ("classes.txt", "obj.names")]
     paths = paths or [path for path in beside if source.has(path)]
     maps = [read_label_map(path) for path in paths]
@@ -131,11 +129,8 @@ def _resolve(source: Source, config: Path, settings: dict[str, Any], entry: Any)
     entry, root = entry.replace("\\", "/"), root.replace("\\", "/")
     bases = [config.parent / root, config.parent, *filter(None, [source.images])]
     parts = [part for part in entry.split("/") if part not in ("", ".", "..")]
-    tails = [
-        "/".join(parts[first:])
-        for first in range(len(parts))
-        if split_worded("/".join(parts[first:])) == split_worded(entry)
-    ]
+    tails = ["/".join(parts[first:]) for first in range(len(parts))]
+    tails = [tail for tail in tails if split_worded(tail) == split_worded(entry)]
     # The config's own folder comes first: a copied dataset's config still names the original.
     own = [config.parent / tails[0]] if tails and os.path.isabs(root) else []
     inside = [base / tail for tail in tails[:1] for base in bases]
@@ -150,13 +145,8 @@ def _resolve(source: Source, config: Path, settings: dict[str, Any], entry: Any)
 
 def _label_folders(images: Path) -> list[Path]:
     """By custom, the last "images" in a path becomes "labels"."""
-    if not images.is_dir():
-        folders = [images.parent / "labels"]
-    else:
-        parts = list(images.parts)
-        if "images" in parts:
-            parts[len(parts) - 1 - parts[::-1].index("images")] = "labels"
-        folders = [images, Path(*parts)]
+    mirrored = "/labels/".join(f"{images.as_posix()}/".rsplit("/images/", 1))
+    folders = [images, Path(mirrored)] if images.is_dir() else [images.parent / "labels"]
     return [folder for folder in folders if folder.is_dir()]
 
 

@@ -65,11 +65,11 @@ def _hierarchy(lines: Iterator[tuple[int, str]], path: Path) -> list[Joint]:
         word, *rest = line.replace("{", " { ").split()
         word, opens = word.upper(), "{" in line
         rest = [part for part in rest if part != "{"]
+        if word == "MOTION" and joints and not inside:
+            return joints
+        if word == "ROOT" and joints:
+            raise DataError(f"{path}:{number}: has a second ROOT. Export one person a file.")
         try:
-            if word == "MOTION" and joints and not inside:
-                return joints
-            if word == "ROOT" and joints:
-                raise DataError(f"{path}:{number}: has a second ROOT. Export one person a file.")
             if word in ("ROOT", "JOINT"):
                 joints.append(Joint(" ".join(rest), inside[-1] if word == "JOINT" else None))
             elif word == "END":
@@ -86,8 +86,6 @@ def _hierarchy(lines: Iterator[tuple[int, str]], path: Path) -> list[Joint]:
                 raise ValueError
             if opens:
                 inside.append(range(len(joints))[-1])
-        except DataError:
-            raise
         except (ValueError, IndexError):
             raise DataError(
                 f"{path}:{number}: {line.strip()[:60]!r} does not fit a BVH hierarchy here. "

@@ -1,7 +1,6 @@
 """Which joints of a user's skeleton are those of 3DSTD16: known names, or a joints.yaml."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from coldframe.datasets import Source
@@ -33,16 +32,31 @@ KNOWN = (
 )
 
 
-@dataclass(frozen=True)
 class JointSettings:
     """What joints.yaml says, if the source has one."""
 
-    path: Path
-    joints: Mapping[str, str] = field(default_factory=dict)
-    """The skeleton's name for each joint of 3DSTD16 that is not found without help."""
-    joint_names: Sequence[str] = ()
-    """Of the joints in an array that does not name its own."""
-    up: str | None = None
+    def __init__(self, source: Source) -> None:
+        self.path = path = source.folder / FILE
+        given = documents.parse_yaml(source.read_text(path), path) if source.has(path) else None
+        if not isinstance(given := given or {}, dict):
+            raise DataError(f"{path}: must be a mapping, with joints, joint_names or up.")
+        _check_keys(given, ("joints", "joint_names", "up"), path)
+        self.joints = joints = given.get("joints") or {}
+        """The skeleton's name for each joint of 3DSTD16 that is not found without help."""
+        if not isinstance(joints, dict) or not all(isinstance(v, str) for v in joints.values()):
+            raise DataError(f"{path}: joints must be lines such as `PELVIS: Hips`.")
+        _check_keys(joints, STD16.names, path)
+        names = given.get("joint_names") or []
+        if isinstance(names, str) and names in keypoint_profiles.names():
+            names = list(keypoint_profiles.get(names).names)
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            profiles = ", ".join(keypoint_profiles.names())
+            raise DataError(f"{path}: joint_names must be a list of names, or one of {profiles}.")
+        self.joint_names = names
+        """Of the joints in an array that does not name its own."""
+        self.up = None if given.get("up") is None else str(given["up"]).lower().removeprefix("+")
+        if self.up not in (None, *AXES):
+            raise DataError(f"{path}: up must be one of {', '.join(AXES)}.")
 
     def indices(self, names: Sequence[str], clip: Path) -> list[int]:
         """Where each joint of 3DSTD16 is in `names`. Case and a `namespace:` do not matter."""
@@ -73,26 +87,6 @@ class JointSettings:
         if twice := [names[at[0]] for at in found if len(at) > 1]:
             raise DataError(f"{clip}: has several joints named {some_of(twice)}. Keep one person.")
         return [at[0] for at in found]
-
-
-def read_joint_settings(source: Source) -> JointSettings:
-    path = source.folder / FILE
-    given = documents.parse_yaml(source.read_text(path), path) if source.has(path) else None
-    if not isinstance(given := given or {}, dict):
-        raise DataError(f"{path}: must be a mapping, with joints, joint_names or up.")
-    _check_keys(given, ("joints", "joint_names", "up"), path)
-    joints, names, up = given.get("joints") or {}, given.get("joint_names") or [], given.get("up")
-    if not isinstance(joints, dict) or not all(isinstance(v, str) for v in joints.values()):
-        raise DataError(f"{path}: joints must be lines such as `PELVIS: Hips`.")
-    _check_keys(joints, STD16.names, path)
-    if isinstance(names, str) and names in keypoint_profiles.names():
-        names = list(keypoint_profiles.get(names).names)
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        profiles = ", ".join(keypoint_profiles.names())
-        raise DataError(f"{path}: joint_names must be a list of names, or one of {profiles}.")
-    if up is not None and (up := str(up).lower().removeprefix("+")) not in AXES:
-        raise DataError(f"{path}: up must be one of {', '.join(AXES)}.")
-    return JointSettings(path, joints, names, up)
 
 
 def _check_keys(given: Mapping[str, object], allowed: Sequence[str], path: Path) -> None:

@@ -12,7 +12,7 @@ from coldframe.dataloaders.source import match_files
 from coldframe.datasets import output
 from coldframe.datasets.cache import is_dataset_source, records_folder
 from coldframe.datasets.clips.records import CLIP_TASK
-from coldframe.datasets.folders import converted_folder, shards
+from coldframe.datasets.output import converted_folder, shards
 from coldframe.datasets.splits import SPLITS, split_named
 from coldframe.records.label_map import read_label_map
 

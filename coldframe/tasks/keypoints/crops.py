@@ -56,16 +56,14 @@ class Crop(NamedTuple):
         per_x, origin = tf.unstack(tf.where(is_mirrored, [-scale, end[1]], [scale, left]))
         transform = Affine.of([scale, 0.0, -scale * top], [0.0, per_x, -per_x * origin])
         window = tf.concat([start, end], axis=0)
-        return cls(
-            window, canvas, tf.convert_to_tensor(is_mirrored), transform, scale, size * scale
-        )
+        is_mirrored = tf.convert_to_tensor(is_mirrored)
+        return cls(window, canvas, is_mirrored, transform, scale, size * scale)
 
     def jittered(self, radians: tf.Tensor, zoom: tf.Tensor, move: tf.Tensor) -> "Crop":
         """With the scene turned and zoomed about the middle, and moved by a share of the extent."""
         turn = Affine.rotation(radians).then(Affine.scaling(zoom, zoom)).about(0.5 * self.extent)
-        transform = self.transform.then(turn).then(
-            Affine.translation(*tf.unstack(move * self.extent))
-        )
+        shift = Affine.translation(*tf.unstack(move * self.extent))
+        transform = self.transform.then(turn).then(shift)
         return self._replace(transform=transform, scale=self.scale * zoom, is_warped=True)
 
     def within(self, origin: tf.Tensor) -> "Crop":

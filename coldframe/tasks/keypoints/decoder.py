@@ -94,7 +94,7 @@ class KeypointDecoder(Decoder):
         is_wanted = tf.reduce_any(record["groundtruth_visibility"] > 0, axis=1)
         is_wanted &= ~record["groundtruth_is_crowd"]
         if self._detections:
-            boxes, indices, scores = _matched(self._detected, record, is_wanted)
+            boxes, indices, scores = self._matched(record, is_wanted)
         else:
             is_wanted &= ~_is_speck(record, record["height"], record["width"])
             indices = tf.cast(tf.squeeze(tf.where(is_wanted), 1), tf.int32)
@@ -149,6 +149,17 @@ class KeypointDecoder(Decoder):
         assert self._detections is not None
         return DetectedBoxes(self._detections, self.skeleton)
 
+    def _matched(self, record: Example, is_wanted: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """The detected boxes as fractions, the object that each covers, and their scores."""
+        boxes, scores = self._detected.of(record["source_id"], record["file_name"])
+        boxes = clip_boxes(boxes / corners([record["height"], record["width"]]), tf.ones([2]))
+        usable = has_area(boxes) & (record[FAULT] == "")
+        boxes, scores = tf.boolean_mask(boxes, usable), tf.boolean_mask(scores, usable)
+        overlaps = iou(boxes[:, None], record["groundtruth_boxes"]) * tf.cast(is_wanted, tf.float32)
+        # A first column at the threshold wins for a box that covers no object.
+        overlaps = tf.pad(overlaps, [[0, 0], [1, 0]], constant_values=MATCH_IOU)
+        return boxes, tf.argmax(overlaps, axis=1, output_type=tf.int32) - 1, scores
+
     def _read(self, serialized: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         return read_features(serialized, _DTYPES)
 
@@ -170,32 +181,23 @@ class KeypointDecoder(Decoder):
         # Unlabelled parts may hold anything.
         is_wrong = tf.math.is_nan(coordinates) | (tf.abs(coordinates - 0.5) > 0.5 + MARGIN)
         is_wrong &= tf.tile(visibility[:shortest] > 0, [2])
+
+        def miscounted() -> list[object]:
+            return [f"{keys.BOX_COUNT} is ", first(stated, 0), ", but it has ", number, " boxes."]
+
+        def unknown() -> list[object]:
+            fix = ". Write 0 for unlabelled, 1 for occluded and 2 for visible."
+            return [f"{keys.PART_VISIBILITY} holds ", first_of(visibility, is_unknown), fix]
+
+        def far_off() -> list[object]:
+            fix = ", but records hold fractions from 0 to 1. Divide pixels by the image's size."
+            return ["a labelled part is at ", first_of(coordinates, is_wrong), fix]
+
         return [
-            (
-                tf.reduce_any(stated != number),
-                lambda: [
-                    f"{keys.BOX_COUNT} is ",
-                    first(stated, 0),
-                    ", but it has ",
-                    number,
-                    " boxes.",
-                ],
-            ),
+            (tf.reduce_any(stated != number), miscounted),
             *map(length, _PARTS),
-            (
-                tf.reduce_any(is_unknown),
-                lambda: [
-                    *(f"{keys.PART_VISIBILITY} holds ", first_of(visibility, is_unknown)),
-                    ". Write 0 for unlabelled, 1 for occluded and 2 for visible.",
-                ],
-            ),
-            (
-                tf.reduce_any(is_wrong),
-                lambda: [
-                    *("a labelled part is at ", first_of(coordinates, is_wrong)),
-                    ", but records hold fractions from 0 to 1. Divide pixels by the image's size.",
-                ],
-            ),
+            (tf.reduce_any(is_unknown), unknown),
+            (tf.reduce_any(is_wrong), far_off),
         ]
 
 
@@ -205,10 +207,9 @@ class _LenientDecoder(KeypointDecoder):
     def _read(self, serialized: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         features, unreadable = super()._read(serialized)
         is_bare = tf.size(features[keys.YMIN]) + tf.size(features[keys.BOX_COUNT]) == 0
+        frames = tf.cast(is_bare, tf.int32)
         for key, side in zip(keys.BOX, (0.0, 0.0, 1.0, 1.0), strict=True):
-            features[key] = tf.concat(
-                [features[key], tf.fill([tf.cast(is_bare, tf.int32)], side)], 0
-            )
+            features[key] = tf.pad(features[key], [[0, frames]], constant_values=side)
         is_unlabelled = tf.size(features[keys.PART_VISIBILITY]) == 0
         missing = tf.where(is_unlabelled, tf.size(features[keys.YMIN]) * len(self._names), 0)
         for key in _PARTS:
@@ -220,20 +221,6 @@ def _is_speck(objects: Example, height: tf.Tensor, width: tf.Tensor) -> tf.Tenso
     """Whether each box rounds to no pixel. A record that states no size has no such box."""
     size = corners([height, width])
     return ~has_area(tf.round(objects["groundtruth_boxes"] * size)) & (tf.reduce_min(size) > 0)
-
-
-def _matched(
-    detected: DetectedBoxes, record: Example, is_wanted: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The image's detected boxes as fractions, the object that each covers, and their scores."""
-    boxes, scores = detected.of(record["source_id"], record["file_name"])
-    boxes = clip_boxes(boxes / corners([record["height"], record["width"]]), tf.ones([2]))
-    usable = has_area(boxes) & (record[FAULT] == "")
-    boxes, scores = tf.boolean_mask(boxes, usable), tf.boolean_mask(scores, usable)
-    overlaps = iou(boxes[:, None], record["groundtruth_boxes"]) * tf.cast(is_wanted, tf.float32)
-    # A first column at the threshold wins for a box that covers no object.
-    overlaps = tf.pad(overlaps, [[0, 0], [1, 0]], constant_values=MATCH_IOU)
-    return boxes, tf.argmax(overlaps, axis=1, output_type=tf.int32) - 1, scores
 
 
 def build_decoder(

@@ -1,7 +1,6 @@
 """Scores keypoints: COCO's AP, PCK and the error in pixels."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import hotcoco
@@ -10,7 +9,7 @@ import numpy as np
 from coldframe.configs.skeleton import Skeleton
 from coldframe.console import Table
 from coldframe.evaluation.base import Scores
-from coldframe.evaluation.box_scores import plural
+from coldframe.evaluation.box_scores import coco_curves, not_finite_notes, plural
 from coldframe.evaluation.coco_json import id_order, parse_id
 
 CAP = 20
@@ -42,17 +41,29 @@ class Pose(NamedTuple):
     """Of the true object whose box it was looked for in, or -1."""
 
 
-@dataclass
 class _Image:
     """The truth in pixels, y first, and what was found."""
 
-    order: Any
-    boxes: np.ndarray
-    points: np.ndarray
-    visibility: np.ndarray
-    areas: np.ndarray
-    is_crowd: np.ndarray
-    poses: list[Pose] = field(default_factory=list)
+    def __init__(self, example: Mapping[str, Any], size: np.ndarray) -> None:
+        self.order = id_order(parse_id(example["source_id"].decode(errors="replace")))
+        boxes = example["groundtruth_boxes"] * np.tile(size, 2)
+        self.starts, self.sides = boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
+        self.points = example["groundtruth_keypoints"] * size
+        self.visibility = np.array(example["groundtruth_visibility"])
+        areas = np.array(example["groundtruth_area"], float)
+        self.areas = np.where(areas > 0, areas, self.sides.prod(axis=1))
+        self.is_crowd = np.array(example["groundtruth_is_crowd"], bool)
+        self.poses: list[Pose] = []
+
+    def annotation(self, index: int) -> dict[str, Any]:
+        """One object as COCO writes it, less its ids."""
+        return {
+            "bbox": [*self.starts[index, ::-1].tolist(), *self.sides[index, ::-1].tolist()],
+            "area": float(self.areas[index]),
+            "iscrowd": int(self.is_crowd[index]),
+            "keypoints": _triples(self.points[index], self.visibility[index]),
+            "num_keypoints": int(np.count_nonzero(self.visibility[index])),
+        }
 
 
 class KeypointEvaluator:
@@ -70,7 +81,7 @@ class KeypointEvaluator:
     def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> None:
         key = example["file"], int(example["record"])
         if key not in self._images:
-            self._images[key] = _truth(example, np.asarray(prediction["image_size"], float))
+            self._images[key] = _Image(example, np.asarray(prediction["image_size"], float))
         if not example["has_box"]:
             return
         self._latest = self._images[key], int(example["object_index"])
@@ -95,24 +106,19 @@ class KeypointEvaluator:
             for index, name in enumerate(self._skeleton.names)
         }
         labelled = np.count_nonzero(~np.isnan(errors), axis=0).tolist()
+        title = f"Keypoint scores over {plural(len(errors), 'object')}"
+        rows = [(k, figures[k], v.format(threshold=self._threshold)) for k, v in FIGURES.items()]
+        part_rows = [
+            (name, count, part["median_error_px"], part["PCK"])
+            for (name, part), count in zip(by_part.items(), labelled, strict=True)
+        ]
         tables = [
-            Table(
-                f"Keypoint scores over {plural(len(errors), 'object')}",
-                ["Figure", "Score", "Meaning"],
-                [(k, figures[k], v.format(threshold=self._threshold)) for k, v in FIGURES.items()],
-            ),
-            Table(
-                "Per part",
-                ["Part", "Labels", "Median error (px)", "PCK"],
-                [
-                    (name, count, part["median_error_px"], part["PCK"])
-                    for (name, part), count in zip(by_part.items(), labelled, strict=True)
-                ],
-            ),
+            Table(title, ["Figure", "Score", "Meaning"], rows),
+            Table("Per part", ["Part", "Labels", "Median error (px)", "PCK"], part_rows),
         ]
         for figure in ("median_error_px", "PCK"):
             figures |= {f"{figure}/{name}": part[figure] for name, part in by_part.items()}
-        return Scores(figures, tables, self._notes(images, errors))
+        return Scores(figures, tables, list(self._notes(images, errors)))
 
     def _errors(self, images: Sequence[_Image]) -> tuple[np.ndarray, np.ndarray]:
         """[objects, P] distances, NaN if unlabelled and infinite if missed; and PCK's limits."""
@@ -122,47 +128,26 @@ class KeypointEvaluator:
             for index in np.flatnonzero(image.visibility.any(axis=1) & ~image.is_crowd).tolist():
                 distances = np.linalg.norm(best.get(index, np.inf) - image.points[index], axis=1)
                 errors.append(np.where(image.visibility[index] > 0, distances, np.nan))
-                limits.append(
-                    self._threshold * max(image.boxes[index, 2:] - image.boxes[index, :2])
-                )
+                limits.append(self._threshold * max(image.sides[index]))
         return np.reshape(errors, (-1, len(self._skeleton.names))), np.reshape(limits, (-1, 1))
 
-    def _notes(self, images: Sequence[_Image], errors: np.ndarray) -> list[str]:
-        notes = []
+    def _notes(self, images: Sequence[_Image], errors: np.ndarray) -> Iterator[str]:
         if not any(image.poses for image in images):
-            notes.append(
+            yield (
                 "No box was scored at all. If task.detections.file is set, check that its image "
                 "ids or file names are those of the validation records."
             )
         elif missed := int(np.isinf(errors).any(axis=1).sum()):
-            notes.append(
+            yield (
                 f"No box covers {plural(missed, 'object')}. They count against AP and PCK, and "
                 "are left out of the errors in pixels."
             )
-        if self._not_finite:
-            notes.append(
-                f"Left out {plural(self._not_finite, 'pose')} with NaN or infinite values. "
-                "Training may have diverged: try a lower learning rate."
-            )
+        yield from not_finite_notes(self._not_finite, "pose")
         if crowded := sum(len(image.poses) > CAP for image in images):
-            notes.append(
+            yield (
                 f"COCO's figures take the best {CAP} poses of an image, which leaves some out in "
                 f"{plural(crowded, 'image')}."
             )
-        return notes
-
-
-def _truth(example: Mapping[str, Any], size: np.ndarray) -> _Image:
-    boxes = example["groundtruth_boxes"] * np.tile(size, 2)
-    areas = np.array(example["groundtruth_area"], float)
-    return _Image(
-        id_order(parse_id(example["source_id"].decode(errors="replace"))),
-        boxes,
-        example["groundtruth_keypoints"] * size,
-        np.array(example["groundtruth_visibility"]),
-        np.where(areas > 0, areas, np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)),
-        np.array(example["groundtruth_is_crowd"], bool),
-    )
 
 
 def _error_figures(errors: np.ndarray, limits: np.ndarray) -> dict[str, float | None]:
@@ -179,43 +164,23 @@ def _coco_figures(images: Sequence[_Image], sigmas: list[float]) -> dict[str, fl
     found = []
     for number, image in enumerate(images, 1):
         common = {"image_id": number, "category_id": 1}
-        for index, (top, left, bottom, right) in enumerate(image.boxes.tolist()):
-            truth.append(
-                common
-                | {
-                    "id": len(truth) + 1,
-                    "bbox": [left, top, right - left, bottom - top],
-                    "area": float(image.areas[index]),
-                    "iscrowd": int(image.is_crowd[index]),
-                    "keypoints": _triples(image.points[index], image.visibility[index]),
-                    "num_keypoints": int(np.count_nonzero(image.visibility[index])),
-                }
-            )
+        for index in range(len(image.areas)):
+            truth.append(common | {"id": len(truth) + 1} | image.annotation(index))
         found += [
             common | {"keypoints": _triples(pose.points, np.ones(len(sigmas))), "score": pose.score}
             for pose in image.poses
         ]
     if not any(entry["num_keypoints"] and not entry["iscrowd"] for entry in truth):
         return dict.fromkeys(COCO_FIGURES)
-    dataset = hotcoco.COCO(
-        {
-            "images": [{"id": n, "width": 1, "height": 1} for n in range(1, len(images) + 1)],
-            "categories": [{"id": 1, "name": "object"}],
-            "annotations": truth,
-        }
-    )
+    listed = [{"id": number, "width": 1, "height": 1} for number in range(1, len(images) + 1)]
+    categories = [{"id": 1, "name": "object"}]
+    dataset = hotcoco.COCO({"images": listed, "categories": categories, "annotations": truth})
     evaluation = hotcoco.COCOeval(dataset, dataset.load_res(found), "keypoints")
-    params = evaluation.params
-    params.kpt_oks_sigmas = sigmas
-    evaluation.params = params
-    evaluation.evaluate()
-    evaluation.accumulate()
-    curves = evaluation.eval
-    assert curves is not None
+    evaluation.params.kpt_oks_sigmas = sigmas
     # Both have the thresholds first, and end in the sizes (all, medium, large) and the one cap.
     parts = [
         part
-        for values in (np.asarray(curves[name])[..., 0] for name in ("precision", "recall"))
+        for values in (curve[..., 0] for curve in coco_curves(evaluation))
         for part in (values[..., 0], values[0, ..., 0], values[5, ..., 0], *values.T[1:])
     ]
     means = [float(part.mean()) if (part >= 0).all() else None for part in parts]

@@ -4,13 +4,8 @@ from coldframe.configs import optimization as opt
 from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, TrainerConfig
 from coldframe.configs.models import Backbone, ResNet
 from coldframe.registry import register_experiment, register_task, register_variant
-from coldframe.tasks.keypoints.config import (
-    Deconv,
-    Hourglass,
-    KeypointTaskConfig,
-    Network,
-    PartsDecoderConfig,
-)
+from coldframe.tasks.keypoints import config
+from coldframe.tasks.keypoints.config import KeypointTaskConfig, Network
 from coldframe.tasks.laptop import laptop_experiment
 
 COCO_PEOPLE = 149813
@@ -20,11 +15,11 @@ COCO_PEOPLE = 149813
 def keypoints_hourglass_coco() -> ExperimentConfig:
     """Eight stacked hourglasses on tight 256 px crops of COCO's people, at a batch of 32."""
     task = _coco_task(batch_size=32)
-    task.model.network = Network(hourglass=Hourglass())
+    task.model.network = Network(hourglass=config.Hourglass())
     task.model.crop = "tight"
     task.heatmaps.scale_sigmas_by_area = True
     task.losses.background = "add"
-    return _coco_experiment(task, epochs=100, learning_rate=2.5e-4)
+    return _coco_experiment(task, epochs=100, rate=2.5e-4)
 
 
 def keypoints_resnet_coco() -> ExperimentConfig:
@@ -37,7 +32,7 @@ def keypoints_resnet_coco() -> ExperimentConfig:
     parser = task.train_data.parser
     parser.aug_rotation = 40.0
     parser.aug_scale_min, parser.aug_scale_max = 0.7, 1.3
-    return _coco_experiment(task, epochs=140, learning_rate=1e-3)
+    return _coco_experiment(task, epochs=140, rate=1e-3)
 
 
 def keypoints_small() -> ExperimentConfig:
@@ -45,7 +40,7 @@ def keypoints_small() -> ExperimentConfig:
     task = KeypointTaskConfig(init_checkpoint="imagenet", flip_average=True)
     task.model.input_size = [320, 320, 3]
     task.model.backbone = Backbone(resnet=ResNet(model_id=18))
-    task.model.network = Network(deconv=Deconv(num_filters=64, use_skips=True))
+    task.model.network = Network(deconv=config.Deconv(num_filters=64, use_skips=True))
     task.model.norm_activation.norm_momentum = 0.9
     task.heatmaps.sigmas = 0.8
     task.losses.heatmap_loss = "softmax"
@@ -72,35 +67,27 @@ def _coco_task(batch_size: int) -> KeypointTaskConfig:
     return task
 
 
-def _coco_experiment(
-    task: KeypointTaskConfig, *, epochs: int, learning_rate: float
-) -> ExperimentConfig:
+def _coco_experiment(task: KeypointTaskConfig, *, epochs: int, rate: float) -> ExperimentConfig:
     epoch = COCO_PEOPLE // task.train_data.global_batch_size
+    adamw = opt.AdamW(weight_decay_rate=0.0)
     trainer = TrainerConfig(
         train_steps=epochs * epoch,
         checkpoint_interval=epoch,
         validation_interval=epoch,
         best_checkpoint_eval_metric="AP",
-        optimizer_config=opt.adamw_with_cosine(
-            opt.AdamW(weight_decay_rate=0.0), learning_rate, warmup_steps=500
-        ),
+        optimizer_config=opt.adamw_with_cosine(adamw, rate, warmup_steps=500),
     )
     runtime = RuntimeConfig(mixed_precision_dtype="auto")
     return ExperimentConfig(runtime=runtime, task=task, trainer=trainer)
 
 
 _DECODER = "coldframe.tasks.keypoints.decoder:build_decoder"
+_DECONV = "coldframe.tasks.keypoints.deconv:build_deconv"
+_HOURGLASS = "coldframe.tasks.keypoints.hourglass:build_hourglass"
 
-register_variant("keypoint decoder", "parts_decoder", PartsDecoderConfig, _DECODER)
-register_variant(
-    "keypoint network", "deconv", Deconv, "coldframe.tasks.keypoints.deconv:build_deconv"
-)
-register_variant(
-    "keypoint network",
-    "hourglass",
-    Hourglass,
-    "coldframe.tasks.keypoints.hourglass:build_hourglass",
-)
+register_variant("keypoint decoder", "parts_decoder", config.PartsDecoderConfig, _DECODER)
+register_variant("keypoint network", "deconv", config.Deconv, _DECONV)
+register_variant("keypoint network", "hourglass", config.Hourglass, _HOURGLASS)
 register_task(KeypointTaskConfig, "coldframe.tasks.keypoints.task:KeypointTask")
 register_experiment("keypoints_hourglass_coco", keypoints_hourglass_coco)
 register_experiment("keypoints_resnet_coco", keypoints_resnet_coco)

@@ -72,9 +72,8 @@ class KeypointServing(Serving):
     def accept(self, value: Any) -> ServingInputs:
         given = super().accept(value)
         if given.get("box") is None:
-            return given | {
-                "box": np.array([0, 0, *np.shape(given.get("image", ()))[:2]], np.float32)
-            }
+            frame = [0, 0, *np.shape(given.get("image", ()))[:2]]
+            return given | {"box": np.array(frame, np.float32)}
         box = np.asarray(given["box"], np.float32)
         if box.shape != (4,) or not np.isfinite(box).all() or (box[2:] < box[:2]).any():
             raise DataError(f"The box is {box.tolist()}. Give ymin, xmin, ymax, xmax in pixels.")
@@ -87,20 +86,17 @@ class KeypointServing(Serving):
     def difference(self, expected: Mapping[str, Any], actual: Mapping[str, Any]) -> float:
         """Each place counts by its score: that of a part that was not found means nothing."""
         weights = np.maximum(expected["keypoint_scores"], actual["keypoint_scores"])[:, None] + 1e-9
-        first, second = (
-            {**side, "keypoints": side["keypoints"] * weights} for side in (expected, actual)
-        )
-        return super().difference(first, second)
+        sides = ({**side, "keypoints": side["keypoints"] * weights} for side in (expected, actual))
+        return super().difference(*sides)
 
     def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
         """In the form of COCO's keypoint results."""
         triples = np.column_stack([prediction["keypoints"][:, ::-1], prediction["keypoint_scores"]])
-        return [
-            {
-                "category_id": self._skeleton.category_id,
-                "category_name": self._skeleton.category_name,
-                "keypoints": [round(value, 3) for value in triples.ravel().tolist()],
-                "keypoint_names": self._skeleton.names,
-                "score": round(float(prediction["score"]), 6),
-            }
-        ]
+        entry = {
+            "category_id": self._skeleton.category_id,
+            "category_name": self._skeleton.category_name,
+            "keypoints": [round(value, 3) for value in triples.ravel().tolist()],
+            "keypoint_names": self._skeleton.names,
+            "score": round(float(prediction["score"]), 6),
+        }
+        return [entry]

@@ -19,7 +19,7 @@ class KeypointStatistics:
     def __init__(self, skeleton: Skeleton, records: Records) -> None:
         self._skeleton, self._records = skeleton, records
         self._counts = np.zeros((len(skeleton.names), 4), int)
-        self._heights, self._widths = array("f"), array("f")
+        self._sides = {"box height (px)": array("f"), "box width (px)": array("f")}
 
     def update(self, example: Mapping[str, Any]) -> None:
         box, index = example["crop_box"], int(example["object_index"])
@@ -29,19 +29,13 @@ class KeypointStatistics:
         visibility = example["groundtruth_visibility"][index]
         is_outside = (visibility > 0) & ((points < box[:2]) | (points > box[2:])).any(axis=1)
         self._counts += np.column_stack([*(visibility == v for v in (2, 1, 0)), is_outside])
-        self._heights.append((box[2] - box[0]) * example["height"])
-        self._widths.append((box[3] - box[1]) * example["width"])
+        self._sides["box height (px)"].append((box[2] - box[0]) * example["height"])
+        self._sides["box width (px)"].append((box[3] - box[1]) * example["width"])
 
     def result(self) -> Description:
         names, order = self._skeleton.names, self._skeleton.mirror_order
-        rows = [
-            (
-                name,
-                names[order[index]] if order[index] != index else "",
-                *self._counts[index].tolist(),
-            )
-            for index, name in enumerate(names)
-        ]
+        partners = [names[other] if other != part else "" for part, other in enumerate(order)]
+        rows = list(zip(names, partners, *self._counts.T.tolist(), strict=True))
         columns = ["part", "partner", "visible", "occluded", "unlabelled", "outside the box"]
         description = Description([Table("Parts", columns, rows)], self._record_notes())
         labelled = dict(zip(names, self._counts[:, :2].sum(axis=1).tolist(), strict=True))
@@ -49,12 +43,9 @@ class KeypointStatistics:
             description.notes.append(f"Parts that are never labelled: {', '.join(never)}.")
         if not self._skeleton.flip_pairs:
             description.notes.append("task.skeleton has no flip_pairs, so nothing is mirrored.")
-        if self._heights:
+        if any(self._sides.values()):
             description.bars["labels per part"] = labelled
-            description.histograms = {
-                "box height (px)": self._heights,
-                "box width (px)": self._widths,
-            }
+            description.histograms |= self._sides
         return description
 
     def _record_notes(self) -> list[str]:

@@ -66,9 +66,8 @@ class KeypointTask(ImageTask[KeypointTaskConfig]):
         return list((settings.get("skeleton") or {}).get("names", ()))
 
     def build_decoder(self, data: DataConfig, classes: ClassTable | None) -> Decoder:
-        return data.decoder.build(
-            self.skeleton, None if data.is_training else self.config.detections
-        )
+        detections = None if data.is_training else self.config.detections
+        return data.decoder.build(self.skeleton, detections)
 
     def build_parser(self, data: Any) -> KeypointParser:
         return KeypointParser(

@@ -22,6 +22,12 @@ Names = str | Sequence[str] | None
 UNKNOWN_CLASSES = "class ids outside num_classes, which are ignored"
 
 
+def check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise ConfigError(f"{name} must be at least 1, not {count}.")
+
+
 class _Group(NamedTuple):
     """The keys that make one output."""
 
@@ -53,10 +59,8 @@ class PoseDecoder(Decoder):
         include_keypoint_scores_3d: bool = False,
         common_module: PoseKeys = POSE_KEYS,
     ) -> None:
-        sizes = {"num_frames": num_frames, "feature_dim": feature_dim, "num_classes": num_classes}
-        for name, size in {"num_objects": num_objects, **sizes}.items():
-            if size is not None and size < 1:
-                raise ConfigError(f"{name} must be at least 1, not {size}.")
+        check_counts(num_objects=num_objects, num_frames=num_frames)
+        check_counts(feature_dim=feature_dim, num_classes=num_classes)
         self._names = keys = common_module
         self._lead = [num_objects, num_frames] if num_frames else [num_objects]
         self._num_classes = num_classes
@@ -76,9 +80,10 @@ class PoseDecoder(Decoder):
         self._sizes = _Group([keys.height, keys.width], [2])
         self._outputs = [(keys.image_sizes, self._sizes, tf.int64)]
         self._outputs += [(name, group, tf.float32) for name, group in self._groups.items()]
-        groups = [group for _, group, _ in self._outputs]
-        self.keys = tuple(key for group in groups for key in group.keys)
-        self._lengths = [math.prod(self._lead) * g.width for g in groups for _ in g.keys]
+        size = math.prod(self._lead)
+        self._features = [(key, size * g.width, t) for _, g, t in self._outputs for key in g.keys]
+        """Each key, its length and its type."""
+        self.keys, self._lengths, _ = zip(*self._features, strict=True)
 
     def parse(self, serialized: tf.Tensor) -> Example:
         serialized = tf.convert_to_tensor(serialized)
@@ -101,12 +106,7 @@ class PoseDecoder(Decoder):
 
     def _parse_sound(self, serialized: tf.Tensor) -> tuple[Example, tf.Tensor]:
         """The values, and whether all are finite. Twice as fast, but any other fault fails it."""
-        size = math.prod(self._lead)
-        spec = {
-            key: tf.io.FixedLenFeature([size * group.width], dtype)
-            for _, group, dtype in self._outputs
-            for key in group.keys
-        }
+        spec = {key: tf.io.FixedLenFeature([length], t) for key, length, t in self._features}
         parsed, example = tf.io.parse_example(serialized, spec), {}
         for name, group, _ in self._outputs:
             values = tf.transpose(tf.stack([parsed[key] for key in group.keys]), [1, 2, 0])
@@ -137,17 +137,15 @@ class PoseDecoder(Decoder):
         is_faulty = is_unreadable | is_unpaired | tf.reduce_any(is_wrong, axis=0)
         faults = tf.cond(
             tf.reduce_any(is_faulty),
-            lambda: tf.where(
-                is_faulty, self._faults(serialized, lengths, is_wrong, is_unreadable), ""
-            ),
+            lambda: self._faults(serialized, lengths, is_wrong, is_unreadable),
             lambda: tf.zeros_like(serialized),
         )
-        return example | {FAULT: faults, NOTES: notes}
+        return example | {FAULT: tf.where(is_faulty, faults, ""), NOTES: notes}
 
     def hint(self, problem: str, serialized: bytes) -> str:
         if "expected types" not in problem:
             return ""
-        dtypes = dict.fromkeys(self.keys, tf.float32) | dict.fromkeys(self.keys[:2], tf.int64)
+        dtypes = {key: dtype for key, _, dtype in self._features}
         return "".join(hints.wrong_types(serialized, dtypes)[:1])
 
     def _values(self, lists: Lists, first: int, group: _Group) -> tf.Tensor:
@@ -172,9 +170,8 @@ class PoseDecoder(Decoder):
             self._names.class_targets: any_of(floats.fixed(-1, 1, longest)[0] > 0.5),
             self._names.class_weights: tf.cast(any_of(is_known), tf.float32),
         }
-        return classes, {
-            UNKNOWN_CLASSES: tf.reduce_sum(tf.cast(is_listed & ~is_known, tf.int32), 1)
-        }
+        unknown = tf.reduce_sum(tf.cast(is_listed & ~is_known, tf.int32), 1)
+        return classes, {UNKNOWN_CLASSES: unknown}
 
     def _faults(
         self, serialized: tf.Tensor, lengths: tf.Tensor, is_wrong: tf.Tensor, unreadable: tf.Tensor
@@ -204,7 +201,9 @@ class PoseDecoder(Decoder):
             if list(profile.names) != self._joints[profile.dimensions]
         }
         wanted = sorted({key for keys in marks.values() for key in keys})
-        is_present = _presence(serialized, wanted)
+        presence = as_graph(lambda records: Lists.parse(records, [], wanted)[1].lengths > 0)
+        unread = tf.zeros([len(wanted), tf.size(serialized)], tf.bool)
+        is_present = attempt(presence, serialized, unread)
         advice = tf.zeros_like(missing)
         for name, keys in marks.items():
             dimensions = profiles[name].dimensions
@@ -213,15 +212,6 @@ class PoseDecoder(Decoder):
             fits &= tf.reduce_any(missing[:, None] == asked, axis=1)
             advice += tf.where(fits, f" The {dimensions}D profile {name} fits this record.", "")
         return tf.where(advice == "", " Check the keypoint profile, or mend the record.", advice)
-
-
-def _presence(serialized: tf.Tensor, keys: list[str]) -> tf.Tensor:
-    """[keys, B] flags."""
-
-    def read(records: tf.Tensor) -> tf.Tensor:
-        return Lists.parse(records, [], keys)[1].lengths > 0
-
-    return attempt(read, serialized, tf.zeros([len(keys), tf.size(serialized)], tf.bool))
 
 
 def _joints(names: Names, dimensions: int) -> list[str]:
@@ -236,8 +226,5 @@ def _joints(names: Names, dimensions: int) -> list[str]:
 
 
 def from_config(config: PoseDecoderConfig, classes: Any = None) -> PoseDecoder:
-    return PoseDecoder(
-        config.keypoint_profile_2d,
-        config.keypoint_profile_3d,
-        num_objects=config.num_instances_per_record,
-    )
+    profiles = config.keypoint_profile_2d, config.keypoint_profile_3d
+    return PoseDecoder(*profiles, num_objects=config.num_instances_per_record)

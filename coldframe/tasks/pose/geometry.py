@@ -33,9 +33,7 @@ def pairwise_np_mpjpe(targets: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
     # Pairs lie on the last axes, so that all of the 3x3 algebra is on long vectors.
     covariance = tf.matmul(sources[None], targets[:, None], transpose_b=True)
     transform = _best_transform(covariance)
-    aligned = tf.matmul(
-        tf.transpose(transform, [0, 2, 3, 1]), tf.transpose(sources, [1, 0, 2])[None]
-    )
+    aligned = tf.transpose(transform, [0, 2, 3, 1]) @ tf.transpose(sources, [1, 0, 2])[None]
     squares = tf.reduce_sum(tf.math.squared_difference(aligned, targets[:, None]), axis=0)
     return tf.transpose(tf.reduce_mean(tf.sqrt(squares), axis=-1)) * sizes[:, 0]
 
@@ -65,16 +63,12 @@ def _best_transform(covariance: tf.Tensor) -> tf.Tensor:
         scale -= value / tf.maximum(2 * (half * scale - determinant), 1e-6)
     half = (tf.square(scale) - norm) / 2
     factor = scale / tf.maximum(half * scale - determinant, 1e-6)
-    columns = list(zip(*h, strict=True))
-    return factor * tf.stack(
-        [
-            [
-                (half + norm) * h[i][j] + scale * cofactors[i][j] - _dot(gram[i], list(columns[j]))
-                for j in range(3)
-            ]
-            for i in range(3)
-        ]
-    )
+
+    def entry(i: int, j: int) -> tf.Tensor:
+        column = [row[j] for row in h]
+        return (half + norm) * h[i][j] + scale * cofactors[i][j] - _dot(gram[i], column)
+
+    return factor * tf.stack([[entry(i, j) for j in range(3)] for i in range(3)])
 
 
 def _dot(first: list[tf.Tensor], second: list[tf.Tensor]) -> tf.Tensor:

@@ -1,5 +1,6 @@
 """The fully connected network that embeds a 2D pose."""
 
+import functools
 from typing import Any
 
 import keras
@@ -37,19 +38,13 @@ class PoseEmbedder(keras.Model):
 class _Head(keras.Layer):
     def __init__(self, config: PoseModel, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._unit_length, size = config.unit_length, config.embedding_size
-        self.mean = keras.layers.Dense(size, name="mean", dtype="float32")
-        self.stddev = None
+        self._unit_length = config.unit_length
+        dense = functools.partial(keras.layers.Dense, config.embedding_size, dtype="float32")
+        self.mean, self.stddev = dense(name="mean"), None
         if config.embedding_type == "gaussian":
             # Narrow at first, so that sampling noise does not drown the means.
             narrow = keras.initializers.Constant(-3.0)
-            self.stddev = keras.layers.Dense(
-                size,
-                kernel_initializer="zeros",
-                bias_initializer=narrow,
-                name="stddev",
-                dtype="float32",
-            )
+            self.stddev = dense(kernel_initializer="zeros", bias_initializer=narrow, name="stddev")
 
     def build(self, shape: Any) -> None:
         for layer in filter(None, (self.mean, self.stddev)):

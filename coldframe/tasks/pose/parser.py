@@ -61,11 +61,9 @@ class PoseParser(Parser):
         elif self._config.stored_view_share:
             views = self._stored(example)
         else:
-            config = self._config
-            azimuths = tf.constant(config.camera_azimuths, tf.float32)[:, None]
-            views = self._projected(
-                pose, azimuths, config.camera_elevation, 0.0, config.camera_distance
-            )
+            azimuths = tf.constant(self._config.camera_azimuths, tf.float32)[:, None]
+            elevation, distance = self._config.camera_elevation, self._config.camera_distance
+            views = self._projected(pose, azimuths, elevation, 0.0, distance)
         inputs = model_input(views[..., :2], views[..., 2], self._profile)
         return inputs, {"keypoints_3d": pose, "seed": seed}
 

@@ -16,17 +16,10 @@ def pose_embedding() -> ExperimentConfig:
 
 def pose_embedding_small() -> ExperimentConfig:
     """A contrastive point embedding of 2D poses, for your own data on a laptop's CPU."""
-    task = PoseTaskConfig(
-        model=PoseModel(
-            embedding_type="point",
-            embedding_size=32,
-            unit_length=True,
-            num_units=256,
-            dropout_rate=0.0,
-            use_batch_norm=False,
-        ),
-        losses=PoseLosses(triplet_weight=0.0, positive_pair_weight=0.0, contrastive_weight=1.0),
-    )
+    model = PoseModel(embedding_type="point", embedding_size=32, unit_length=True, num_units=256)
+    model.dropout_rate, model.use_batch_norm = 0.0, False
+    losses = PoseLosses(triplet_weight=0.0, positive_pair_weight=0.0, contrastive_weight=1.0)
+    task = PoseTaskConfig(model=model, losses=losses)
     task.train_data.global_batch_size = 128
     parser = task.train_data.parser
     parser.aug_elevation, parser.aug_roll = [-15.0, 30.0], [-10.0, 10.0]
@@ -37,15 +30,14 @@ def pose_embedding_small() -> ExperimentConfig:
 
 
 def _trainer(*, steps: int, interval: int, rate: float) -> TrainerConfig:
+    adamw = opt.AdamW(weight_decay_rate=0.05)
     return TrainerConfig(
         train_steps=steps,
         steps_per_loop=500,
         summary_interval=500,
         checkpoint_interval=interval,
         validation_interval=interval,
-        optimizer_config=opt.adamw_with_cosine(
-            opt.AdamW(weight_decay_rate=0.05), rate, warmup_steps=100
-        ),
+        optimizer_config=opt.adamw_with_cosine(adamw, rate, warmup_steps=100),
     )
 
 

@@ -87,19 +87,14 @@ class RetrievalEvaluator:
             for find, x in ((nearest, embeddings), (nearest_aligned, views))
         )
         names = [f"hit@{rank}" for rank in RANKS]
-        means = [hits.mean(axis=0).tolist() for hits in (learnt, baseline)]
-        metrics = dict(zip(names, means[0], strict=True))
-        metrics |= dict(zip([f"baseline_{name}" for name in names], means[1], strict=True))
-        by_pair = [
-            [f"{a} to {b}", *hits] for (a, b), hits in zip(pairs, learnt.tolist(), strict=True)
-        ]
+        mean, baseline_mean = learnt.mean(axis=0).tolist(), baseline.mean(axis=0).tolist()
+        metrics = dict(zip(names, mean, strict=True))
+        metrics |= dict(zip([f"baseline_{name}" for name in names], baseline_mean, strict=True))
+        by_pair = [[f"{a} to {b}", *learnt[at].tolist()] for at, (a, b) in enumerate(pairs)]
+        overall = [["embedding", *mean], ["baseline: aligned 2D poses", *baseline_mean]]
         tables = [
             Table("Retrieval by pair of cameras", ["cameras", *names], by_pair),
-            Table(
-                f"Cross-view retrieval among {len(poses):,} poses",
-                ["method", *names],
-                [["embedding", *means[0]], ["baseline: aligned 2D poses", *means[1]]],
-            ),
+            Table(f"Cross-view retrieval among {len(poses):,} poses", ["method", *names], overall),
         ]
         few = f"With {len(poses)} poses in the index, hit@{RANKS[-1]} is 1 for any model."
         return Scores(metrics, tables, [few] if len(poses) <= RANKS[-1] else [])

@@ -34,6 +34,7 @@ class PoseServing(Serving):
     def __init__(self, parser: Parser, config: PoseTaskConfig) -> None:
         super().__init__(parser)
         self._profile = keypoint_profiles.get(config.model.keypoint_profile)
+        self._torso = ", ".join(np.array(self._profile.names)[self._profile.is_anchor])
         self._min_score, self._data = config.model.min_keypoint_score, config.validation_data
 
     @property
@@ -99,13 +100,9 @@ class PoseServing(Serving):
             scores = example[KEYS.keypoint_scores_2d][0]
         else:
             profile = keypoint_profiles.get(table.keypoint_profile_3d)
-            camera = (
-                cameras.camera_azimuths[0],
-                cameras.camera_elevation,
-                0,
-                cameras.camera_distance,
-            )
-            points = project(profile.normalised(example[KEYS.keypoints_3d][0]), *camera)
+            pose = profile.normalised(example[KEYS.keypoints_3d][0])
+            azimuth, elevation = cameras.camera_azimuths[0], cameras.camera_elevation
+            points = project(pose, azimuth, elevation, 0, cameras.camera_distance)
             scores = np.ones(len(points))
         order = [profile.joint_roles.index(role) for role in self._profile.joint_roles]
         return {"keypoints": np.column_stack([points[:, ::-1], scores])[order].astype(np.float32)}
@@ -134,10 +131,6 @@ class PoseServing(Serving):
                 captions = [f"{row} at {d:.2f}" for row, d in zip(rows, distances, strict=True)]
                 pictures.append(draw_poses(poses, self._profile, [f"query {at}", *captions]))
         return {"matches": contact_sheet(pictures, columns=2)}
-
-    @property
-    def _torso(self) -> str:
-        return ", ".join(np.array(self._profile.names)[self._profile.is_anchor])
 
     def _lacks_torso(self, points: np.ndarray) -> bool:
         torso = points[self._profile.is_anchor]

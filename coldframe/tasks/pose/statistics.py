@@ -45,24 +45,20 @@ class PoseStatistics:
         tilt, reaches = float(np.median(self._tilts)), np.array(self._reaches)
         row = [len(self._tilts), self._views, int(self._hidden.sum()), tilt]
         columns = ["poses", "2D views", "hidden 2D points", "median torso tilt (degrees)"]
+        shapeless = np.count_nonzero((reaches == 0) | (reaches > FAR_REACH))
         counts = {
             "records seem to hold pixels. Store fractions of the image.": self._in_pixels,
             "2D views have a hidden torso point, which is used all the same.": self._without_torso,
-            "3D poses have a torso of almost no length, so cannot be normalised.": int(
-                np.sum((reaches == 0) | (reaches > FAR_REACH))
-            ),
+            "3D poses have a torso of almost no length, so cannot be normalised.": shapeless,
         }
         notes = [f"{count:,} {text}" for text, count in counts.items() if count]
         if tilt > 60:
             notes.append("Most torsos are far from upright. In 3D, y should point down.")
         names = self._profile_2d.names if self._profile_2d else ()
         hidden = {name: int(n) for name, n in zip(names, self._hidden, strict=True) if n}
-        return Description(
-            [Table("Poses", columns, [row])],
-            notes,
-            {"Hidden 2D points": hidden} if hidden else {},
-            {
-                "Torso tilt from upright (degrees)": self._tilts,
-                "Farthest joint (torso lengths)": np.minimum(reaches, FAR_REACH).tolist(),
-            },
-        )
+        bars: dict[str, Mapping[str, int]] = {"Hidden 2D points": hidden} if hidden else {}
+        histograms = {
+            "Torso tilt from upright (degrees)": self._tilts,
+            "Farthest joint (torso lengths)": np.minimum(reaches, FAR_REACH).tolist(),
+        }
+        return Description([Table("Poses", columns, [row])], notes, bars, histograms)

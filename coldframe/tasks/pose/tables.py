@@ -21,7 +21,7 @@ from coldframe.dataloaders.source import DEFAULT_CYCLE_LENGTH, Part, Source, mat
 from coldframe.dataloaders.streams import as_graph
 from coldframe.errors import ConfigError, DataError
 from coldframe.records.pose_keys import POSE_KEYS, PoseKeys
-from coldframe.tasks.pose.decoder import Names, PoseDecoder
+from coldframe.tasks.pose.decoder import Names, PoseDecoder, check_counts
 
 DatasetClass = Callable[[Any], tf.data.Dataset]
 
@@ -58,7 +58,8 @@ def read_pose_tables(
     Iterating raises InvalidArgumentError at a faulty record, naming its file, number and key.
     """
     _check_tables(input_table_patterns, batch_sizes)
-    _check_options(num_epochs, shuffle_buffer_size, num_shards, shard_index, mixing)
+    check_counts(num_epochs=num_epochs, shuffle_buffer_size=shuffle_buffer_size)
+    _check_options(num_shards, shard_index, mixing)
     parser = input_example_parser_creator(
         keypoint_names_2d=keypoint_names_2d,
         keypoint_names_3d=keypoint_names_3d,
@@ -113,17 +114,9 @@ def read_denormalized_pose_tables(
 ) -> tf.data.Dataset:
     """`read_pose_tables`, whose `options` it takes, with 2D points in pixels and their masks."""
     options.setdefault("drop_remainder", num_epochs is None)
-    batches = read_pose_tables(
-        input_table_patterns,
-        batch_sizes,
-        num_instances_per_record,
-        keypoint_names_2d,
-        keypoint_names_3d,
-        shuffle=shuffle,
-        num_epochs=num_epochs,
-        common_module=common_module,
-        **options,
-    )
+    options.update(shuffle=shuffle, num_epochs=num_epochs, common_module=common_module)
+    tables = input_table_patterns, batch_sizes, num_instances_per_record
+    batches = read_pose_tables(*tables, keypoint_names_2d, keypoint_names_3d, **options)
     return batches.map(as_graph(lambda b: denormalised(b, min_keypoint_score_2d, common_module)))
 
 
@@ -176,17 +169,8 @@ def _check_tables(patterns: Sequence[str], batch_sizes: Sequence[int]) -> None:
         raise ConfigError(f"batch_sizes must each be at least 1, not {list(batch_sizes)}.")
 
 
-def _check_options(
-    num_epochs: int | None, buffer_size: int, num_shards: int, shard: int | None, mixing: str
-) -> None:
-    counts = {
-        "num_epochs": num_epochs,
-        "shuffle_buffer_size": buffer_size,
-        "num_shards": num_shards,
-    }
-    for name, count in counts.items():
-        if count is not None and count < 1:
-            raise ConfigError(f"{name} must be at least 1, not {count}.")
+def _check_options(num_shards: int, shard: int | None, mixing: str) -> None:
+    check_counts(num_shards=num_shards)
     if shard not in range(num_shards) and (shard, num_shards) != (None, 1):
         raise ConfigError(f"shard_index must be from 0 to {num_shards - 1}, not {shard}.")
     if mixing not in ("exact", "random"):

@@ -67,13 +67,10 @@ class PoseEmbeddingTask(Task[PoseTaskConfig]):
             candidates, margin = global_batch(positives), settings.triplet_margin
             terms["triplet"] = triplet_loss(match, anchors, apart, candidates, is_negative, margin)
         if settings.contrastive_weight:
-            terms["contrastive"] = contrastive_loss(
-                mean, global_batch(mean), is_negative, settings.temperature
-            )
-        return {
-            f"{name}_loss": Loss(getattr(settings, f"{name}_weight") * term)
-            for name, term in terms.items()
-        }
+            candidates, temperature = global_batch(mean), settings.temperature
+            terms["contrastive"] = contrastive_loss(mean, candidates, is_negative, temperature)
+        weights = {name: getattr(settings, f"{name}_weight") for name in terms}
+        return {f"{name}_loss": Loss(weights[name] * term) for name, term in terms.items()}
 
     def predict(self, model: Model, inputs: Any, labels: Labels) -> dict[str, tf.Tensor]:
         """`normalized_keypoints` are x, y and mask. In validation, all have an axis of cameras."""
