@@ -4,7 +4,7 @@ GARDEN_VENV ?= .venv-garden
 
 export NO_GCE_CHECK = true
 
-.PHONY: demo test test-slow lint parity bench docs
+.PHONY: demo test test-slow lint site parity bench docs
 
 demo: $(VENV)/.core
 	$(VENV)/bin/python train.py --experiment=retinanet_coco --config_file=configs/demo.yaml
@@ -20,6 +20,9 @@ lint: $(VENV)/.test
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+site: $(VENV)/.test
+	$(VENV)/bin/mkdocs build --strict
 
 parity: $(GARDEN_VENV)/.garden
 	$(GARDEN_VENV)/bin/python -m pytest -q -n 2 --dist loadfile -m garden
