@@ -181,14 +181,14 @@ def _step(
         match _function(str(entry.type))(given, seed, **settings.arguments()):
             case Sample() as sample if IMAGE.is_compatible_with(sample.image):
                 return _Pending.of(sample)
-            case Affine() as affine if len(group) == 1:
+            case Affine(matrix) as affine if len(group) == 1 and matrix.shape == (2, 3):
                 return own._replace(affine=own.affine.then(affine))
-            case (Affine() as affine, size) if len(group) == 1:
+            case (Affine(matrix) as affine, size) if len(group) == 1 and matrix.shape == (2, 3):
                 return _Pending(own.sample, own.affine.then(affine), whole_pixels(size))
         raise ConfigError(
             f'The transform "{entry.type}" must return a Sample whose image is [height, width, 3] '
             "uint8, as from sample.replace(image=...). One that takes a single sample may return "
-            "an Affine instead, or an Affine and a size."
+            "an Affine with a [2, 3] matrix instead, or such an Affine and a size."
         )
 
     is_on = (progress < settings.stop_at) | (settings.stop_at == 1)

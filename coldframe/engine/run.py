@@ -198,7 +198,7 @@ def _say_plan(learner: Learner, model_dir: str, is_over: bool) -> None:
     log.info(
         f"Training {config.experiment or type(learner.task).__name__} in {model_dir}: "
         f"{config.trainer.train_steps:,} steps of {config.examples_per_step} examples, "
-        f"{learner.model.count_params() / 1e6:.1f}M weights, {learner.dtype} on {learner.cluster}."
+        f"{learner.model.count_params():,} weights, {learner.dtype} on {learner.cluster}."
     )
 
 

@@ -14,7 +14,7 @@ class Affine(NamedTuple):
     """
 
     matrix: tf.Tensor
-    """[2, 3]: the linear part beside the shift. `points` and `inverse` also take [B, 2, 3]."""
+    """[2, 3], from a point's (y, x, 1) to its new (y, x). `points` and `inverse` take batches."""
 
     @classmethod
     def of(cls, first_row: list[Number], second_row: list[Number]) -> "Affine":

@@ -195,6 +195,7 @@ def dim_if_bright(sample, seed):
 for function in (turn, shift, dim_if_bright):
     coldframe.register_transform(function.__name__, function)
 coldframe.register_transform("bare_image", lambda sample, seed: sample.image)
+coldframe.register_transform("homogeneous", lambda sample, seed: coldframe.Affine(tf.eye(3)))
 
 
 def test_a_chain_of_affines_draws_the_pixels_once():
@@ -288,6 +289,7 @@ def test_a_users_function_may_branch_on_a_tensor():
     ("entry", "more", "message"),
     [
         ("bare_image", {}, '"bare_image" must return a Sample'),
+        ("homogeneous", {}, r'"homogeneous" must return .* a \[2, 3\] matrix'),
         ("blur", {"image": np.zeros([4, 6, 3], "f4")}, "needs examples with an `image`"),
         ("blur", {"groundtruth_keypoints": np.zeros([1, 3, 2], "f4")}, "a `skeleton`"),
         ("mixup", {}, "cannot be mapped over single"),
