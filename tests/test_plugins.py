@@ -54,6 +54,7 @@ def test_a_run_says_which_plugin_it_lacks(tmp_path, monkeypatch):
     assert process.returncode == 2
 
 
+@pytest.mark.slow
 def test_the_example_plugin_keeps_the_contract(tmp_path, two_cpus, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(plugins, "loaded", {})

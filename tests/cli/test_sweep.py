@@ -12,6 +12,7 @@ from tests.support import metrics, start
 from tests.tiny import line_data
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_finishes_on_a_rerun_past_a_failed_trial(tmp_path, capsys):
     (tmp_path / "sweep.yaml").write_text("grid:\n  task.poison: [-1, 1, -2]\n")
     folder = tmp_path / "runs"

@@ -56,6 +56,7 @@ def test_every_batch_holds_each_share_and_a_source_repeats_only_when_spent(data)
 
 
 @pytest.mark.parametrize("mixing", ["exact", "random"])
+@pytest.mark.slow
 def test_a_mix_resumes_at_any_place_and_is_the_same_read_in_batches(data, mixing):
     data.mixing = mixing
     whole = read(data, 6).reshape(-1, 4)

@@ -56,6 +56,7 @@ for name, runtime in {"first": "{deterministic: true, enable_xla: true}", "later
 """
 
 
+@pytest.mark.slow
 def test_a_deterministic_run_does_without_xla_and_lets_a_later_run_work(tmp_path):
     process = start("-c", POOLED, tmp_path, line_data(tmp_path))
     output = process.communicate()[0]

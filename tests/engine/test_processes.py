@@ -64,6 +64,7 @@ def free_ports(count):
         return [server.getsockname()[1] for server in servers]
 
 
+@pytest.mark.slow
 def test_a_run_that_is_stopped_and_killed_ends_with_the_weights_of_an_unbroken_one(
     tmp_path, launch
 ):
@@ -93,6 +94,7 @@ def test_a_run_that_is_stopped_and_killed_ends_with_the_weights_of_an_unbroken_o
     assert [line["step"] for line in metrics(run)] == list(range(100, 1201, 100))
 
 
+@pytest.mark.slow
 def test_two_workers_survive_a_kill_stop_together_and_score_as_one_process_does(tmp_path, launch):
     run = tmp_path / "run"
     settings = [
@@ -127,6 +129,7 @@ def test_two_workers_survive_a_kill_stop_together_and_score_as_one_process_does(
     assert together == pytest.approx(alone, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_training_is_fed_by_a_tf_data_service(tmp_path, launch):
     service = launch("-m", "coldframe.dataloaders.service", "--host=127.0.0.1")
     address = wait_for(service, "--tf_data_service=").split("=")[1].strip()

@@ -47,6 +47,7 @@ def test_two_replicas_reach_the_weights_and_metrics_of_one(train, tmp_path, two_
         ("runtime.run_eagerly=true", 1),
     ],
 )
+@pytest.mark.slow
 def test_accumulation_xla_and_the_kind_of_loop_change_no_weight(
     train, two_cpus, overrides, replicas
 ):
@@ -108,6 +109,7 @@ def test_only_divisors_that_read_the_outputs_cost_a_forward_pass(
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.slow
 def test_mixed_precision_learns_on_two_replicas(train, tmp_path, two_cpus, dtype):
     settings = f"runtime.mixed_precision_dtype={dtype},task.model.norm=sync"
     arrays = train(
@@ -183,6 +185,7 @@ def test_a_tpu_is_resolved_connected_and_initialised_in_that_order(monkeypatch):
         build_cluster(RuntimeConfig(tpu="pod"))
 
 
+@pytest.mark.slow
 def test_the_scaled_yolo_loss_does_not_change_with_accumulation(tmp_path):
     """Every image is the same, so batch norm has the same statistics in a batch of any size."""
     data = {"input_path": write_records(tmp_path / "same.tfrecord", [box_record()] * 2)}

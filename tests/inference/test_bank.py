@@ -22,6 +22,7 @@ def taken(name, location, day, changes=None):
     return clip_record(context=bank([[1, 2]]), lists=lists | (changes or {}), name=name)
 
 
+@pytest.mark.slow
 def test_a_bank_holds_every_frame_of_its_camera_within_the_window_and_reads_no_label(tmp_path):
     labels_beyond_use = {"region/is_annotated": [0, 0], "region/bbox/xmin": [["x"]]}
     train = [taken("a", "pond", 1), taken("b", "hill", 1), taken("c", "pond", 20)]

@@ -221,6 +221,7 @@ def test_an_int8_export_has_int8_convolutions_and_keeps_the_score(trained, expor
     assert {t["dtype"] for t in kernels if t["shape"][0] > 1} == {np.int8}
 
 
+@pytest.mark.slow
 def test_exports_run_without_coldframe_and_onnx_without_tensorflow(trained, exports, tmp_path):
     image = trained[0] / "images/1.png"
     (tmp_path / "turned.jpg").write_bytes(turned_jpeg(image))
@@ -247,6 +248,7 @@ print(json.dumps(np.concatenate([first, others])[:, 0].tolist()))
     assert {entry["id"]: entry["name"] for entry in contract["classes"]} == NAMES
 
 
+@pytest.mark.slow
 def test_an_export_that_disagrees_with_the_model_is_not_written(trained, tmp_path, monkeypatch):
     def shifted(path):
         run = reload(path)
@@ -288,6 +290,7 @@ def test_export_replaces_no_file_that_it_did_not_write(
     assert (tmp_path / mine).read_text() == '{"format_version": 1}'
 
 
+@pytest.mark.slow
 def test_the_onnx_example_of_the_docs_gives_what_predict_does(trained, exports, model, tmp_path):
     # An earlier export, of another size, is replaced.
     for suffix in ("", ".json"):

@@ -18,6 +18,7 @@ def learnt_values(model):
     ],
     ids=["resnet18", "resnet50", "mobilenet"],
 )
+@pytest.mark.slow
 def test_backbones_have_their_published_size_and_take_any_image(backbone, size, channels):
     model = backbone.build(NormActivation())
     assert (model.name, learnt_values(model)) == ("backbone", size)

@@ -84,6 +84,7 @@ def test_a_level_that_the_backbone_lacks_is_refused():
         retinanet(min_level=6, max_level=7)
 
 
+@pytest.mark.slow
 def test_xla_gives_the_same_gradients():
     model = retinanet(max_level=5)
     compiled = tf.function(lambda images: gradients(model, images), jit_compile=True)

@@ -76,6 +76,7 @@ def test_tfds_records_become_batches_with_their_own_class_names(tmp_path, name, 
         task(tmp_path, f"{name}/{config}", "test").resolve()
 
 
+@pytest.mark.slow
 def test_a_dataset_that_is_not_prepared_is_refused_with_a_command_that_prepares_it(tmp_path):
     folder = tmp_path / "my 'own' data"
     with pytest.raises(coldframe.DataError, match="voc/2007 is not prepared") as refusal:

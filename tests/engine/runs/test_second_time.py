@@ -75,6 +75,7 @@ def test_an_unknown_or_contradicted_direction_is_noted(train, tmp_path, monkeypa
     assert any("loss is better when lower, but" in text for text in logged)
 
 
+@pytest.mark.slow
 def test_other_validation_data_starts_the_best_score_and_the_patience_anew(train, tmp_path, logged):
     # Nothing is learnt, so the first score stays the best, and two more end the run.
     stalls = f"{RATE}=0,trainer.early_stopping_patience=2,trainer.train_steps=99"

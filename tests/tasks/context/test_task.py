@@ -39,6 +39,7 @@ def predictor(folder):
     return coldframe.load(random_run(configured("context_small", folder), folder / "run"))
 
 
+@pytest.mark.slow
 def test_the_task_keeps_the_contract(folder, two_cpus):
     check_task(configured("context_small", folder))
 

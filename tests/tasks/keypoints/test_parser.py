@@ -153,6 +153,7 @@ def test_a_mark_stays_under_its_keypoint(crop, zoom, augmentation):
 
 
 @pytest.mark.parametrize(("crop", "count"), [("tight", 3), ("loose", 3), ("tight", 7)])
+@pytest.mark.slow
 def test_decoding_only_around_a_crop_changes_no_pixel(tmp_path, crop, count):
     jpeg = {"image/encoded": image_bytes(4 * HEIGHT, 4 * WIDTH)}
     true_size = {"image/height": 4 * HEIGHT, "image/width": 4 * WIDTH}

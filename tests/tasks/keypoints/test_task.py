@@ -157,6 +157,7 @@ def test_each_hourglass_gives_heatmaps_and_feeds_the_next():
     assert np.any(tape.gradient(outputs["1"], first.value))
 
 
+@pytest.mark.slow
 def test_the_task_keeps_the_contract(path, two_cpus):
     augmentation = {"aug_rand_hflip": True, "aug_rotation": 20, "targets": "device"}
     settings = {"train_data.parser": augmentation, "flip_average": True}

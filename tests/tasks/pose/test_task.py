@@ -53,6 +53,7 @@ def parsed(examples, split, **parser):
     return inputs.numpy(), labels
 
 
+@pytest.mark.slow
 def test_the_task_keeps_the_contract(data, two_cpus):
     mixed = "task.losses.contrastive_weight=1,task.train_data.parser.stored_view_share=0.5"
     check_task(coldframe.get_experiment("pose_embedding", data / "data.yaml", [TINY, mixed]))

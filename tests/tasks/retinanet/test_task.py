@@ -72,6 +72,7 @@ def test_both_forms_of_a_batch_give_the_same_loss(tmp_path):
 
 
 @pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.slow
 def test_resizing_on_the_device_gives_the_inputs_and_targets_of_the_host(tmp_path, compiled):
     sizes = [(24, 32), (32, 48), (12, 44), (60, 40)]  # The last is larger than the canvas.
     facts = [
@@ -139,6 +140,7 @@ def trained(tmp_path_factory):
     return folder / "run", data, line
 
 
+@pytest.mark.slow
 def test_objects_cut_in_training_are_counted(trained):
     notes = metrics(trained[0], "train")[-1]["notes"]
     # An epoch of 21 images has five with two boxes and five with three; 800 images were read.

@@ -42,6 +42,7 @@ def first_batch(task, data):
     return next(iter(task.build_inputs(data)))
 
 
+@pytest.mark.slow
 def test_the_task_keeps_the_contract(configure, two_cpus):
     check_task(configure("yolo_darknet", model={"num_classes": None}))
 
@@ -170,6 +171,7 @@ def test_yolov4_tiny_has_its_published_size():
 
 
 @pytest.mark.parametrize("targets", ["host", "device"])
+@pytest.mark.slow
 def test_the_annotated_frames_of_clips_give_labels_with_their_weights(configure, tmp_path, targets):
     lists = {"region/is_annotated": [1, 0], "region/label/confidence": [[0.25, 0.0], [1.0]]}
     clips = write_records(tmp_path / "clips", [clip_record([["dog", "cat"], ["cat"]], lists=lists)])
