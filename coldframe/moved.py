@@ -42,6 +42,8 @@ engine.export > inference.export: exporter graphs int8 onnx samples saved_model 
 engine > engine.weights: initial_weights=initial
 engine > engine.optim: optimizer schedules sgd_torch=update_rules update_rules
 engine > engine.callbacks: report reporting=screen
+datasets > .: progress
+engine > .: progress
 engine > engine: scorer=score_keeper
 evaluation > tasks.context: bank_statistics=statistics
 evaluation > tasks.keypoints: keypoint_statistics=statistics keypoints=evaluator
@@ -91,11 +93,13 @@ tasks.yolo.augment > tasks.yolo.augment: Scene=LabelledCanvas
 
 
 def _read(table: str) -> dict[str, str]:
-    """A row is `old place > new place: members`, and a renamed member is `old=new`."""
+    """A row is `old place > new place: members`, a renamed member `old=new`, and the top `.`."""
     moves = {}
     for old, _, new, *members in map(str.split, table.replace(":", "").strip().splitlines()):
         for before, _, after in (member.partition("=") for member in members):
-            moves[f"coldframe.{old}.{before}"] = f"coldframe.{new}.{after or before}"
+            moves[f"coldframe.{old}.{before}"] = f"coldframe.{new}.{after or before}".replace(
+                "...", "."
+            )
     return moves
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from coldframe.datasets import tfrecord
 from coldframe.datasets.dataset import DatasetItem, Encoded
 from coldframe.datasets.notes import Notes
-from coldframe.datasets.progress import tracked
+from coldframe.progress import progress
 
 SHARD_BYTES = 100 * 2**20
 
@@ -40,9 +40,10 @@ def write_shards(
 ) -> dict[str, Totals]:
     totals = {split: Totals() for split in splits}
     first_seen: dict[bytes, tuple[str, str]] = {}
+    done = itertools.count(1)
     with (
-        closing(_encode_all(itertools.chain(*splits.values()))) as encoding,
-        closing(tracked(encoding, "Converting", sum(map(len, splits.values())))) as results,
+        closing(_encode_all(itertools.chain(*splits.values()))) as results,
+        progress("converting", sum(map(len, splits.values()))) as update,
     ):
         for split, items in splits.items():
             for name, length in _shards(split, items):
@@ -52,6 +53,7 @@ def write_shards(
                         totals[split].add(item, encoded)
                         notes.update(item_notes)
                         _note_copies(encoded, split, first_seen, notes)
+                        update(next(done))
                     stream.flush()
                     os.fsync(stream.fileno())
     return totals

@@ -16,8 +16,8 @@ from coldframe.dataloaders.reader import Reader
 from coldframe.drawing.plots import plot_statistics
 from coldframe.drawing.sheet import contact_sheet, png_bytes
 from coldframe.engine import outputs
-from coldframe.engine.progress import progress
 from coldframe.evaluation.statistics import Description
+from coldframe.progress import progress
 from coldframe.tasks.base import Task
 
 PICTURES = 16

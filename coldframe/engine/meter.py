@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from coldframe.engine.progress import duration
 from coldframe.engine.train_loop import Outcome
+from coldframe.progress import duration
 
 MEMORY = 0.9
 """How much of the recent past each call keeps, in the figures of the bar."""

@@ -14,9 +14,9 @@ from coldframe.console import Table
 from coldframe.dataloaders.checks import explained
 from coldframe.dataloaders.reader import PADDING, Batch, Stream
 from coldframe.engine.learner import Learner
-from coldframe.engine.progress import progress
 from coldframe.engine.train_step import counts_of
 from coldframe.evaluation.base import Scores
+from coldframe.progress import progress
 
 PICTURES = 8
 WORST = 9

@@ -16,7 +16,6 @@ from coldframe.console import log
 from coldframe.datasets.notes import some_of
 from coldframe.drawing.sheet import png_bytes
 from coldframe.engine import outputs
-from coldframe.engine.progress import progress
 from coldframe.errors import ConfigError, did_you_mean
 from coldframe.inference.inputs import (
     ExampleGroup,
@@ -26,6 +25,7 @@ from coldframe.inference.inputs import (
     read_items,
 )
 from coldframe.inference.predictor import BATCH_SIZE, Prediction, Predictor
+from coldframe.progress import progress
 from coldframe.tasks.serving import ServingInputs
 
 Entry = dict[str, Any]

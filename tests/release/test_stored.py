@@ -1,5 +1,6 @@
 """What a released version stored opens whole. `.ci/release` has that version store it first."""
 
+import importlib
 import json
 import os
 import shutil
@@ -36,6 +37,13 @@ def assert_same_figures(today, released):
 def test_the_stored_list_of_public_names_is_the_releases_own(root):
     listed = Path(__file__).with_name(f"{root.name}.txt")
     assert listed.read_text() == (root / "surface.txt").read_text()
+
+
+def test_every_module_of_the_release_still_imports(root):
+    paths = [path.relative_to(root / "source") for path in root.glob("source/coldframe/**/*.py")]
+    names = {".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in paths}
+    modules = [importlib.import_module(name) for name in names - {"coldframe.__main__"}]
+    assert len(modules) > 200 and not any(m.__file__.startswith(str(root)) for m in modules)
 
 
 @pytest.mark.parametrize("name", RUNS)

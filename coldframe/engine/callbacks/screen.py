@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from coldframe.console import log, print_tables
 from coldframe.engine.callbacks.base import Callback, RunState
-from coldframe.engine.progress import Update, progress
 from coldframe.engine.validation import Evaluation
+from coldframe.progress import Update, progress
 
 
 class Screen(Callback):

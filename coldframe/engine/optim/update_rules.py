@@ -13,6 +13,8 @@ import tensorflow as tf
 
 from coldframe.configs.optimization import SGD, AdamW, SGDTorch
 
+Slots = Sequence[tf.Variable]
+
 
 class UpdateContext(NamedTuple):
     """Where training stands, for one weight. The tensors are float32 scalars."""
@@ -39,12 +41,7 @@ class UpdateRule:
         self.config = config
 
     def apply(
-        self,
-        name: str,
-        weight: tf.Variable,
-        gradient: tf.Tensor,
-        slots: Sequence[tf.Variable],
-        now: UpdateContext,
+        self, name: str, weight: tf.Variable, gradient: tf.Tensor, slots: Slots, now: UpdateContext
     ) -> None:
         """Changes this replica's copy of `weight` and `slots`, with no collective."""
         raise NotImplementedError
@@ -55,12 +52,7 @@ class SGDRule(UpdateRule):
     slots = ("momentum",)
 
     def apply(
-        self,
-        name: str,
-        weight: tf.Variable,
-        gradient: tf.Tensor,
-        slots: Sequence[tf.Variable],
-        now: UpdateContext,
+        self, name: str, weight: tf.Variable, gradient: tf.Tensor, slots: Slots, now: UpdateContext
     ) -> None:
         tf.raw_ops.ResourceApplyKerasMomentum(
             var=weight.handle,
@@ -77,12 +69,7 @@ class AdamWRule(UpdateRule):
     slots = ("mean", "variance")
 
     def apply(
-        self,
-        name: str,
-        weight: tf.Variable,
-        gradient: tf.Tensor,
-        slots: Sequence[tf.Variable],
-        now: UpdateContext,
+        self, name: str, weight: tf.Variable, gradient: tf.Tensor, slots: Slots, now: UpdateContext
     ) -> None:
         config = self.config
         if config.weight_decay_rate and is_kernel(weight):
@@ -108,12 +95,7 @@ class SGDTorchRule(UpdateRule):
     slots = ("momentum",)
 
     def apply(
-        self,
-        name: str,
-        weight: tf.Variable,
-        gradient: tf.Tensor,
-        slots: Sequence[tf.Variable],
-        now: UpdateContext,
+        self, name: str, weight: tf.Variable, gradient: tf.Tensor, slots: Slots, now: UpdateContext
     ) -> None:
         config = self.config
         if config.weight_decay and is_kernel(weight):

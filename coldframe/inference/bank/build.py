@@ -16,7 +16,6 @@ from coldframe.dataloaders.checks import check_sample, explained
 from coldframe.dataloaders.decoders.sequences import SequenceDecoder
 from coldframe.dataloaders.reader import Reader
 from coldframe.datasets import Dataset, output, tfrecord
-from coldframe.engine.progress import progress
 from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
 from coldframe.errors import DataError
 from coldframe.inference.bank.clips import ClipFacts, clip_facts, per_frame, records_of
@@ -25,6 +24,7 @@ from coldframe.inference.bank.embedding import Embedder
 from coldframe.inference.bank.memory import ROW_VERSION, Memory
 from coldframe.inference.bank.sources import ClipSource, clip_source
 from coldframe.inference.predictor import load
+from coldframe.progress import progress
 from coldframe.records import keys
 
 Bank = tuple[np.ndarray, list[bytes]]
