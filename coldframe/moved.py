@@ -97,9 +97,8 @@ def _read(table: str) -> dict[str, str]:
     moves = {}
     for old, _, new, *members in map(str.split, table.replace(":", "").strip().splitlines()):
         for before, _, after in (member.partition("=") for member in members):
-            moves[f"coldframe.{old}.{before}"] = f"coldframe.{new}.{after or before}".replace(
-                "...", "."
-            )
+            home = "coldframe" if new == "." else f"coldframe.{new}"
+            moves[f"coldframe.{old}.{before}"] = f"{home}.{after or before}"
     return moves
 
 

@@ -16,7 +16,8 @@ MODULES = {
     "coldframe.datasets": "Dataset DatasetItem Source register_demo_dataset",
     "coldframe.datasets.annotations": "Box LabelledImage",
     "coldframe.datasets.box_dataset": "box_dataset",
-    "coldframe.evaluation.statistics": "Statistics",
+    "coldframe.evaluation.statistics": "Description Statistics",
+    "coldframe.drawing.boxes": "draw_boxes",
     "coldframe.inference.predictor": "Predictor",
     "coldframe.models.layers": "channels_of",
     "coldframe.models.pretrained.loaders": "StoredWeights",
@@ -25,6 +26,8 @@ MODULES = {
 """The names that the manual documents, by module."""
 IN_FULL = [
     "Task",
+    "Affine",
+    "Description",
     "Parser",
     "Decoder",
     "Serving",
