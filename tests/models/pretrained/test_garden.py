@@ -138,7 +138,7 @@ def test_init_checkpoint_gives_model_gardens_detections(photographs, tmp_path, b
     settings["label_map"] = str(tmp_path / "labels.csv")
     config = coldframe.get_experiment("retinanet_coco", overrides={"task": settings})
     task = coldframe.get_task(config.task)
-    initialise(ours := task.build_model(), task.config)
+    initialise(ours := task.build_model(), task)
     unscaled = tf.constant([[SIZE, SIZE, (1, 1), (0, 0)]] * 2, tf.float32)
     actual = task.predict(ours, photographs, {"image_info": unscaled})
 

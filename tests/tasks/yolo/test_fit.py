@@ -4,7 +4,6 @@ import json
 import types
 
 import numpy as np
-import onnxruntime
 import pytest
 import tensorflow as tf
 from PIL import Image
@@ -12,6 +11,8 @@ from PIL import Image
 import coldframe
 from coldframe.ops.images import ImageInfo
 from tests.docs_example import run_onnx_example
+
+onnxruntime = pytest.importorskip("onnxruntime")  # Model Garden's environment lacks it.
 
 
 @pytest.mark.parametrize("shape", [(150, 91), (21, 70)])
