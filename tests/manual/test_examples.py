@@ -96,8 +96,9 @@ def workplace(page, template, tmp_path, monkeypatch):
         shutil.rmtree("records")
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
     monkeypatch.setattr(plugins, "loaded", {})
-    monkeypatch.setattr(engine, "run", short_run)
+    # First, since the package looks the name up on first use, and would remember the stand-in.
     monkeypatch.setattr(coldframe, "run", short_run)
+    monkeypatch.setattr(engine, "run", short_run)
     monkeypatch.setattr(testing, "check_task", lambda config: real_check(shrunk(config)))
 
 
