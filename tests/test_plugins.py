@@ -41,6 +41,7 @@ def test_installed_plugins_are_listed_and_a_broken_one_stops_nothing(tmp_path):
     assert "registered by both coldframe.tasks.retinanet.recipes and twin" in output
 
 
+@pytest.mark.slow
 def test_a_run_says_which_plugin_it_lacks(tmp_path, monkeypatch):
     monkeypatch.setitem(plugins.loaded, "tests.tiny", "pass --plugin=tests.tiny")
     config = coldframe.get_experiment(
@@ -73,6 +74,7 @@ def test_the_example_plugin_keeps_the_contract(tmp_path, two_cpus, monkeypatch):
         (lambda x, labels: (x, labels | {"id": labels["id"] * 0}), "no gradient"),
     ],
 )
+@pytest.mark.slow
 def test_the_contract_check_catches_a_broken_task(
     tmp_path, two_cpus, monkeypatch, change, expected
 ):

@@ -9,7 +9,7 @@ def test_the_format_in_the_manual_is_detected_and_converts(data, result, monkeyp
     formats = registry.dataset_formats
     formats.names()
     monkeypatch.setattr(formats, "_entries", dict(formats._entries))
-    manual = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
     picture(data / "a.jpg")
     write(data / "a.boxes", "cat 8 4 40 20")

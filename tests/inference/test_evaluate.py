@@ -11,6 +11,8 @@ from coldframe.cli.main import main
 from tests.support import metrics
 from tests.tiny import labelled_folder
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
@@ -45,7 +47,6 @@ def test_the_test_split_is_scored_however_it_is_named_and_the_run_is_left_alone(
         ({"train": 1, "test": 3}, "test", 3),
     ],
 )
-@pytest.mark.slow
 def test_a_split_is_the_one_that_the_source_calls_so(root, tmp_path, splits, split, count):
     labelled_folder(tmp_path, {name: ["cat"] * size for name, size in splits.items()})
     assert coldframe.evaluate(root / "run", split=split, data=tmp_path)["examples"] == count
@@ -58,7 +59,6 @@ def test_test_data_may_name_a_whole_dataset(root, tmp_path):
     assert coldframe.evaluate(run, split="test")["examples"] == 3
 
 
-@pytest.mark.slow
 def test_numbers_are_joined_as_names_and_changed_labels_are_noted(tmp_path, logged):
     labelled_folder(tmp_path / "digits", {"train": ["1", "2"] * 2, "val": ["2"] * 2})
     data = f"task.train_data.input_path={tmp_path}/digits,trainer.train_steps=1"
@@ -93,7 +93,6 @@ def test_data_that_cannot_be_scored_is_refused(root, tmp_path, capsys, flags, ex
     assert expected in capsys.readouterr().err
 
 
-@pytest.mark.slow
 def test_a_run_takes_its_own_data_from_a_new_place(root, tmp_path, capsys):
     run, moved = tmp_path / "run", shutil.copytree(root / "records", tmp_path / "moved")
     shutil.copytree(root / "run", run)

@@ -1,6 +1,6 @@
 """Each task learns from generated data, and is scored on examples that it has not seen.
 
-    SHUFFLE_LABELS=1 pytest tests/learning
+    SHUFFLE_LABELS=1 pytest -m slow tests/learning
 
 trains every input on another example's labels. Every test here must then fail.
 """

@@ -6,6 +6,8 @@ from coldframe.tasks.context.task import ContextTask
 from tests import tiny  # noqa: F401  It registers tiny_retinanet and its backbone.
 from tests.rectangles import rectangle_records
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def rectangles(tmp_path):
@@ -31,7 +33,6 @@ def test_retinanet_finds_rectangles_and_tells_their_colours(learn, rectangles):
 
 
 @pytest.mark.parametrize("has_anchors", [True, False])
-@pytest.mark.slow
 def test_yolo_finds_rectangles_and_tells_their_colours(learn, rectangles, has_anchors):
     model = {
         "input_size": [32, 48, 3],
@@ -50,7 +51,6 @@ def test_yolo_finds_rectangles_and_tells_their_colours(learn, rectangles, has_an
     assert learn("yolo_small", 200, 0.02, rectangles | task)["AP50"] > 0.8
 
 
-@pytest.mark.slow
 def test_keypoints_are_found_on_the_limbs_of_stick_figures(learn):
     network = {"hourglass": {"num_stacks": 1, "depth": 1, "num_filters": 16}}
     task = {
@@ -64,7 +64,6 @@ def test_keypoints_are_found_on_the_limbs_of_stick_figures(learn):
     assert line["AP"] > 0.45
 
 
-@pytest.mark.slow
 def test_context_tells_at_night_the_class_that_only_the_bank_shows(learn, tmp_path, monkeypatch):
     model = {
         "input_size": [48, 64, 3],
@@ -91,7 +90,6 @@ def test_context_tells_at_night_the_class_that_only_the_bank_shows(learn, tmp_pa
     assert coldframe.run(config, tmp_path / "run", mode="eval")["AP50"] < 0.65
 
 
-@pytest.mark.slow
 def test_pose_embeddings_beat_aligned_2d_poses(learn):
     line = learn("pose_embedding_small", 250, 0.003, demo("poses", 64) | {"model.num_units": 64})
     assert line["examples"] == 200

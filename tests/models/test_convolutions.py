@@ -41,6 +41,7 @@ def test_training_forms_equal_the_standard_convolution(channels, size, options, 
 
 
 @pytest.mark.parametrize("accelerator", ["xla", "gpu"])
+@pytest.mark.slow
 def test_accelerators_train_with_the_standard_convolution(accelerator, monkeypatch):
     keras.utils.set_random_seed(0)
     layer, inputs = layers.conv(256, 3, "conv"), tf.random.normal([1, 25, 40, 256])

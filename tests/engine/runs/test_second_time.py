@@ -15,6 +15,8 @@ from coldframe.engine.runs.comparison import read_run
 from tests.support import metrics
 from tests.tiny import LineTask, line_data
 
+pytestmark = pytest.mark.slow
+
 RATE = "trainer.optimizer_config.learning_rate.constant.learning_rate"
 OFTEN = f"trainer.validation_interval=2,{RATE}=0.001"
 BOTH = "train_and_eval"
@@ -75,7 +77,6 @@ def test_an_unknown_or_contradicted_direction_is_noted(train, tmp_path, monkeypa
     assert any("loss is better when lower, but" in text for text in logged)
 
 
-@pytest.mark.slow
 def test_other_validation_data_starts_the_best_score_and_the_patience_anew(train, tmp_path, logged):
     # Nothing is learnt, so the first score stays the best, and two more end the run.
     stalls = f"{RATE}=0,trainer.early_stopping_patience=2,trainer.train_steps=99"

@@ -26,6 +26,7 @@ def both_splits(path):
     return f"task.train_data.input_path={path},task.validation_data.input_path={path}"
 
 
+@pytest.mark.slow
 def test_retinanet_keeps_the_task_contract(tmp_path, two_cpus):
     check_task(experiment(box_data(tmp_path), "task.model.norm_activation.use_sync_bn=true"))
 
@@ -147,6 +148,7 @@ def test_objects_cut_in_training_are_counted(trained):
     assert 38 * 15 <= notes["objects cut by max_num_instances"] <= 39 * 15
 
 
+@pytest.mark.slow
 def test_scores_depend_on_neither_batches_replicas_nor_the_instance_limit(trained, two_cpus):
     model_dir, data, expected = trained
     settings = "task.validation_data={global_batch_size: 32, parser: {max_num_instances: 1}}"
@@ -156,6 +158,7 @@ def test_scores_depend_on_neither_batches_replicas_nor_the_instance_limit(traine
     assert [line[key] for key in scores] == pytest.approx([expected[k] for k in scores], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_fine_tuning_with_more_classes_keeps_the_others_and_a_frozen_backbone(
     trained, tmp_path, logged
 ):
@@ -170,6 +173,7 @@ def test_fine_tuning_with_more_classes_keeps_the_others_and_a_frozen_backbone(
     assert any((old[name] != new[name]).any() for name in old if name.startswith("decoder"))
 
 
+@pytest.mark.slow
 def test_the_object_detection_apis_records_train_and_evaluate(shared, tmp_path):
     data = both_splits(shared / "pets_record/pets_examples.record")
     label_map = f"task.label_map={shared}/pets_record/pet_label_map.pbtxt"

@@ -48,6 +48,7 @@ def test_the_task_keeps_the_contract(configure, two_cpus):
 
 
 @pytest.mark.parametrize("is_anchor_free", [False, True])
+@pytest.mark.slow
 def test_both_forms_of_an_augmented_batch_give_the_same_loss_and_picture(configure, is_anchor_free):
     free = {"anchor_boxes.level_limits": [], "detection_generator.box_type": "anchor_free"}
     data = {"seed": 1, "parser.mosaic.mosaic_frequency": 0, "parser.aug_rand_translate": 0.2}
