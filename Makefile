@@ -2,11 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 GARDEN_VENV ?= .venv-garden
 
+TPU_VENV ?= .venv-tpu
+# The CUDA libraries are several GB, so only a machine with an NVIDIA driver gets them.
+GPU_EXTRA ?= $(shell command -v nvidia-smi > /dev/null && echo '[gpu]')
+
 export NO_GCE_CHECK = true
 
-.PHONY: demo test test-slow lint site parity bench docs
+.PHONY: demo tpu test test-slow lint site parity bench docs
 
-demo: $(VENV)/.core
+demo: $(VENV)/.demo
 	$(VENV)/bin/python train.py --experiment=retinanet_coco --config_file=configs/demo.yaml
 
 test: $(VENV)/.test
@@ -34,12 +38,21 @@ bench: $(GARDEN_VENV)/.garden
 docs: $(VENV)/.core
 	$(VENV)/bin/python tools/generate.py
 
-$(VENV)/bin/python $(GARDEN_VENV)/bin/python:
+# tensorflow-tpu takes the place of tensorflow, which no extra can do: both own one folder.
+tpu: | $(TPU_VENV)/bin/python
+	$(TPU_VENV)/bin/python -m pip install -r requirements-tpu.txt
+	$(TPU_VENV)/bin/python -m pip install --no-deps -e .
+
+$(VENV)/bin/python $(GARDEN_VENV)/bin/python $(TPU_VENV)/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)
 
 $(VENV)/.core: pyproject.toml constraints.txt | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install -q -c constraints.txt -e .
 	touch $@
+
+$(VENV)/.demo: pyproject.toml constraints.txt | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install -q -c constraints.txt -e ".$(GPU_EXTRA)"
+	touch $@ $(VENV)/.core
 
 $(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install -q -c constraints.txt -e ".[tfds,export,test,lint]"

@@ -36,6 +36,7 @@ from .ops.affine import Affine as Affine
 from .ops.images import normalise as normalise
 from .ops.padding import pad_max_instances as pad_max_instances
 from .ops.transforms.sample import Sample as Sample
+from .ops.tuning.devices import index_type as index_type
 from .records.pixels import Normalisation as Normalisation
 from .records.pose_profiles import (
     KeypointProfile as KeypointProfile,

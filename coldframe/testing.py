@@ -20,6 +20,7 @@ from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.strategy import Cluster, split_cpu
 from coldframe.engine.train_step import TrainStep
 from coldframe.inference.export.exporter import export
+from coldframe.ops.tuning import devices, placement
 from coldframe.tasks.base import Loss, get_task
 
 
@@ -28,6 +29,7 @@ def check_task(config: ExperimentConfig, formats: tuple[str, ...] = ("saved_mode
 
     - `check_compiles`;
     - `check_gradients`;
+    - `check_placement`, where TensorFlow is a build for GPUs, as on Linux;
     - it trains and evaluates on two replicas;
     - a run that is stopped and resumed ends with the weights of an unbroken one;
     - its exports in `formats` give what `predict` gives.
@@ -39,6 +41,8 @@ def check_task(config: ExperimentConfig, formats: tuple[str, ...] = ("saved_mode
     config = checked_copy(config)
     check_compiles(config)
     check_gradients(config)
+    if placement.can_audit():
+        check_placement(config)
     trainer = config.trainer
     trainer.train_steps, trainer.train_epochs, trainer.validation_steps = 2, None, 1
     trainer.checkpoint_interval, trainer.max_to_keep, trainer.input_pictures = 1, 2, False
@@ -103,6 +107,40 @@ def check_compiles(config: ExperimentConfig, *, stage: str = "hlo") -> None:
     compiled = tf.function(lambda batch: step([batch]), jit_compile=True, autograph=False)
     batch = tf.nest.map_structure(lambda spec: tf.zeros(spec.shape, spec.dtype), specs)
     assert compiled.experimental_get_compiler_ir(batch)(stage=stage)
+
+
+def check_placement(config: ExperimentConfig) -> None:
+    """On a GPU, no large tensor of a training step or a prediction would visit the host.
+
+    It needs no GPU: both are traced as for one, and each op is looked up among the GPU's kernels.
+    """
+    assert placement.can_audit(), "this build of TensorFlow has no GPU kernels to look ops up in"
+    config = checked_copy(config)
+    config.runtime.enable_xla = False
+    task = get_task(config.task)
+    config.task = task.resolve()
+    learner = Learner(config, task, Cluster(tf.distribute.OneDeviceStrategy("CPU:0")))
+
+    def predict(batch: Batch) -> object:
+        return task.predict(
+            learner.model, *task.prepare(batch.inputs, batch.labels, training=False)
+        )
+
+    def train(batch: Batch) -> object:
+        return TrainStep(learner)([batch])
+
+    visits = []
+    for function, data in ((train, config.task.train_data), (predict, config.task.validation_data)):
+        if not data.is_set:
+            continue
+        specs = task.build_batches(data, None, Stream(seed=0)).element_spec
+        with devices.tracing_for("GPU"):
+            concrete = tf.function(function, autograph=False).get_concrete_function(specs)
+        visits += placement.host_visits(concrete.graph)
+    assert not visits, (
+        f"on a GPU, {len(visits)} ops would take large tensors to the host. For integers, use "
+        "coldframe.index_type():\n" + "\n".join(map(str, visits[:10]))
+    )
 
 
 def _mean(loss: Loss) -> tf.Tensor:

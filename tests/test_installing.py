@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import shutil
+import subprocess
 import tomllib
 
 import pytest
@@ -41,6 +43,24 @@ def test_the_tested_versions_are_ones_that_the_extras_allow(file):
     for requirement in map(Requirement, lines):
         version = tested.get(canonicalize_name(requirement.name))
         assert version is None or version in requirement.specifier, requirement
+
+
+def test_the_tpu_list_is_the_core_list_with_another_tensorflow():
+    lines = re.findall(r"^[^#\n]+", (ROOT / "requirements-tpu.txt").read_text(), re.MULTILINE)
+    tpu, core = (
+        {r.name: r.specifier for r in map(Requirement, x)} for x in (lines, PROJECT["dependencies"])
+    )
+    assert "2.20.0" in tpu.pop("tensorflow-tpu") & core.pop("tensorflow")
+    assert "2.20.0" in tpu.pop("tensorboard") & core.pop("tensorboard")
+    assert tpu == core
+
+
+@pytest.mark.parametrize(("tools", "expected"), [([], '-e "."'), (["nvidia-smi"], '-e ".[gpu]"')])
+def test_make_demo_installs_cuda_only_beside_a_driver(tmp_path, tools, expected):
+    for tool in tools:
+        (tmp_path / tool).touch(0o755)
+    command = [shutil.which("make"), "-n", "demo", f"VENV={tmp_path}/venv"]
+    assert expected in subprocess.check_output(command, cwd=ROOT, env={"PATH": tmp_path}, text=True)
 
 
 def test_every_install_line_brings_coldframe_from_its_folder_with_extras_that_exist():

@@ -8,7 +8,7 @@ import shlex
 from coldframe.cli.flag_types import positive
 from coldframe.cli.summaries import show_summary
 from coldframe.configs.base import fields_of
-from coldframe.engine.startup import import_tensorflow_quietly
+from coldframe.engine.startup import start_on_one_device
 from coldframe.inference.bank.config import BankConfig
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import_tensorflow_quietly()
+    start_on_one_device()
     from coldframe.inference.bank.build import build_bank
 
     settings = {name: getattr(args, name) for name in fields_of(BankConfig)}

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from coldframe.engine.startup import import_tensorflow_quietly
+from coldframe.engine.startup import start_on_one_device
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import_tensorflow_quietly()
+    start_on_one_device()
     from coldframe.engine.callbacks.screen import show_evaluation, show_evaluation_notes
     from coldframe.inference.evaluate import score_run
 

@@ -4,7 +4,7 @@ import argparse
 import os
 
 from coldframe.cli.flag_types import height_and_width
-from coldframe.engine.startup import import_tensorflow_quietly
+from coldframe.engine.startup import start_on_the_cpu
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import_tensorflow_quietly()
+    start_on_the_cpu()
     from coldframe.inference.export.exporter import export
 
     out = os.path.expanduser(args.out)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from coldframe.cli.experiment_flags import add_experiment_flags, load_experiment
 from coldframe.console import print_tables, printable
-from coldframe.engine.startup import import_tensorflow_quietly
+from coldframe.engine.startup import start_on_the_cpu
 from coldframe.errors import ConfigError, DataError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = load_experiment(args)
-    import_tensorflow_quietly()
+    start_on_the_cpu()
     from coldframe.engine.inspection import check_pictures, inspect_data, write_pictures
     from coldframe.tasks.base import get_task
 

@@ -29,6 +29,7 @@ COMMANDS = (
     "export",
     "compare",
     "sweep",
+    "doctor",
 )
 
 

@@ -4,7 +4,7 @@ import argparse
 import os
 
 from coldframe.cli.flag_types import positive, share
-from coldframe.engine.startup import import_tensorflow_quietly
+from coldframe.engine.startup import start_on_one_device
 from coldframe.errors import ConfigError, DataError
 
 
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
                 f"--{flag} chooses among the boxes of --boxes_from, for a keypoint run. Give that "
                 "too, or leave it out."
             )
-    import_tensorflow_quietly()
+    start_on_one_device()
     from coldframe.inference.job import BoxSource, Job
     from coldframe.inference.predictor import load
 

@@ -34,6 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tf_data_service", metavar="ADDRESS", help="a tf.data service dispatcher, as host:port"
     )
+    parser.add_argument(
+        "--dry_run",
+        action="store_true",
+        help="print the resolved settings, and the memory and time that a few steps suggest",
+    )
     for flag in GARDEN_FLAGS:
         parser.add_argument(f"--{flag}", action="append", nargs="?", help=argparse.SUPPRESS)
 
@@ -45,6 +50,8 @@ def run(args: argparse.Namespace) -> int:
         if getattr(args, flag):
             raise ConfigError(f"--{flag} is only for garden/ experiments. {reason}")
     check_mode(args.mode)
+    if args.dry_run and not args.mode.startswith("train"):
+        raise ConfigError(f"--dry_run estimates training, so cannot go with --mode={args.mode}.")
     model_dir = args.model_dir and os.path.expanduser(args.model_dir)
     if model_dir and not args.experiment and files.exists(f"{model_dir}/params.yaml"):
         from coldframe.configs.loading.loader import read_layers
@@ -59,18 +66,22 @@ def run(args: argparse.Namespace) -> int:
         config.task.train_data.tf_data_service_address = args.tf_data_service
 
     import_tensorflow_quietly()
+    from coldframe.engine.dry_run import dry_run
     from coldframe.engine.run import run as run_experiment
 
     model_dir = model_dir or _default_directory(str(config.experiment), args.config_file)
-    run_experiment(config, model_dir, mode=args.mode)
+    if args.dry_run:
+        print(dry_run(config, model_dir, args.mode))
+    else:
+        run_experiment(config, model_dir, mode=args.mode)
     return 0
 
 
 def _become_garden(args: argparse.Namespace) -> None:
     """Replaces this process with Model Garden's trainer, so that signals and status are its own."""
     trainer = garden.trainer_of(args.experiment)
-    if len(args.params_override) > 1 or args.plugin:
-        raise ConfigError("Model Garden takes one --params_override, and no --plugin.")
+    if len(args.params_override) > 1 or args.plugin or args.dry_run:
+        raise ConfigError("Model Garden takes one --params_override, and no --plugin or --dry_run.")
     name = args.experiment.removeprefix(garden.PREFIX)
     model_dir = args.model_dir or _default_directory(f"garden-{name}", args.config_file)
     flags = [f"--experiment={name}", f"--mode={args.mode}", f"--model_dir={model_dir}"]

@@ -12,13 +12,14 @@ import importlib
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Literal, Self, dataclass_transform
 
 from coldframe import registry
 from coldframe.errors import did_you_mean
 
 Problem = tuple[str, str]
 """A dotted key, relative to the config that reports it, and what is wrong with its value."""
+Scaling = Literal["steps", "warm-up", "rate", "decay", "average"]
 _frozen: weakref.WeakValueDictionary[int, "Config"] = weakref.WeakValueDictionary()
 
 
@@ -32,6 +33,7 @@ class Rules:
     at_most: float | None = None
     is_path: bool = False
     replaces: str | None = None
+    scales: Scaling | None = None
 
 
 def setting(
@@ -43,14 +45,16 @@ def setting(
     at_most: float | None = None,
     is_path: bool = False,
     replaces: str | None = None,
+    scales: Scaling | None = None,
 ) -> Any:
     """A field with one line of help. `default` is a value, or a Config or OneOf class.
 
     Bounds apply to a number, or to each number in a list. In a path, `~` and `${config_dir}`
     expand. `replaces` names a sibling that is cleared when a later layer sets only this field.
+    `scales` says how the value follows a change of the batch, by the rule in `configs.scaling`.
     """
     factory = default if isinstance(default, type) else lambda: copy.deepcopy(default)
-    rules = Rules(help, at_least, above, at_most, is_path, replaces)
+    rules = Rules(help, at_least, above, at_most, is_path, replaces, scales)
     return dataclasses.field(default_factory=factory, metadata={"rules": rules})
 
 

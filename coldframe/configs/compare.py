@@ -42,5 +42,6 @@ def advice(config: ExperimentConfig) -> list[str]:
     return [
         f"The batch is {config.examples_per_step}, but the learning rate {peaks[0]:g} was chosen "
         f"for {recipe.examples_per_step}. Training may diverge: try {peaks[0] * ratio:.2g} under "
-        "trainer.optimizer_config.learning_rate, or raise trainer.gradient_accumulation_steps."
+        "trainer.optimizer_config.learning_rate, or raise trainer.gradient_accumulation_steps. "
+        f"task.train_data.reference_batch_size={recipe.examples_per_step} scales rate and steps."
     ]

@@ -1,11 +1,13 @@
 """Settings of an input pipeline: where records are, how to decode them, how to batch them."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from coldframe import registry
 from coldframe.configs.base import Config, OneOf, Problem, setting
 from coldframe.configs.transforms import TransformChoice, listed
+
+DEFAULT_BATCH = 8
 
 
 class BoxDecoderConfig(Config):
@@ -72,7 +74,15 @@ class DataConfig(Config):
     decoder: DecoderChoice = setting(DecoderChoice, "How a record becomes an example.")
     parser: ParserConfig = setting(ParserConfig, "How an example becomes inputs and labels.")
     is_training: bool = setting(False, "Shuffle, augment and repeat for ever.")
-    global_batch_size: int = setting(8, "Examples per batch, over all replicas.", at_least=1)
+    global_batch_size: int | Literal["auto"] = setting(
+        DEFAULT_BATCH, "Examples per batch, over all replicas; auto suits the devices.", at_least=1
+    )
+    reference_batch_size: int | None = setting(
+        None,
+        "The batch that rate, warm-up and steps are written for; at any other, they are scaled. "
+        "null scales nothing. `global_batch_size: auto` sets it to the number that it replaces.",
+        at_least=1,
+    )
     drop_remainder: bool = setting(
         True, "No effect: training repeats, so has no remainder, and validation keeps its own."
     )
@@ -92,6 +102,17 @@ class DataConfig(Config):
     tf_data_service_address: str | None = setting(
         None, "A tf.data service dispatcher that runs the training pipeline."
     )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if (name, value) == ("global_batch_size", "auto") and isinstance(vars(self).get(name), int):
+            self.reference_batch_size = self.reference_batch_size or self.batch_size
+        super().__setattr__(name, value)
+
+    @property
+    def batch_size(self) -> int:
+        """`global_batch_size` as a number. Only a run knows the devices that `auto` depends on."""
+        size = self.global_batch_size
+        return size if isinstance(size, int) else self.reference_batch_size or DEFAULT_BATCH
 
     @property
     def is_set(self) -> bool:

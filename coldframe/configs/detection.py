@@ -31,5 +31,9 @@ class DetectionTaskConfig(TaskConfig):
     )
 
     @property
+    def demo_data(self) -> str:
+        return "demo:shapes"
+
+    @property
     def scoring_keys(self) -> tuple[str, ...]:
         return *super().scoring_keys, "max_num_eval_detections", "ignore_difficult"

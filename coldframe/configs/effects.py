@@ -10,11 +10,13 @@ from coldframe.configs.experiment import TaskConfig
 Effect = Literal["weights", "scores", "nothing"]
 
 _WHERE_AND_HOW_FAST = "input_path tfds_data_dir file_type num_examples drop_remainder "
-_WHERE_AND_HOW_FAST += "prefetch_buffer_size tf_data_service_address parser.targets"
+_WHERE_AND_HOW_FAST += (
+    "reference_batch_size prefetch_buffer_size tf_data_service_address parser.targets"
+)
 _GROUPS = {
     "": "experiment",
     "runtime.": "distribution_strategy num_gpus num_cpu_devices tpu enable_xla run_eagerly "
-    "deterministic",
+    "all_reduce_alg deterministic",
     "trainer.": "steps_per_loop summary_interval checkpoint_interval max_to_keep best_checkpoint_ "
     "validation_interval early_stopping_patience continuous_eval_timeout loss_upper_bound "
     "input_pictures profile_steps callbacks",

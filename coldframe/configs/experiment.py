@@ -16,6 +16,9 @@ class RuntimeConfig(Config):
         "auto", "one_device", "mirrored", "multi_worker_mirrored", "tpu"
     ] = setting("auto", "auto follows --tpu, then TF_CONFIG, then the GPUs present.")
     num_gpus: int = setting(0, "GPUs to use on each machine; 0 takes all there are.", at_least=0)
+    all_reduce_alg: Literal["nccl", "ring", "hierarchical_copy"] | None = setting(
+        None, "How GPUs add their gradients; null is nccl. ring is for several workers."
+    )
     num_cpu_devices: int = setting(
         1, "Split the CPU into this many replicas, to try `mirrored` without GPUs.", at_least=1
     )
@@ -70,6 +73,11 @@ class TaskConfig(Config):
     )
 
     @property
+    def demo_data(self) -> str | None:
+        """An `input_path` that needs no files, with which `doctor --train` tries the task."""
+        return None
+
+    @property
     def scoring_keys(self) -> tuple[str, ...]:
         """The starts of the keys that change scores but not weights."""
         return "validation_data.", "annotation_file"
@@ -111,7 +119,7 @@ class CallbackChoice(Listed):
 
 class TrainerConfig(Config):
     train_steps: int | None = setting(
-        1000, "Length of the run in updates.", at_least=1, replaces="train_epochs"
+        1000, "Length of the run in updates.", at_least=1, replaces="train_epochs", scales="steps"
     )
     train_epochs: float | None = setting(
         None, "Length of the run in passes over the data.", above=0, replaces="train_steps"
@@ -119,10 +127,16 @@ class TrainerConfig(Config):
     optimizer_config: OptimizationConfig = setting(OptimizationConfig, "How weights are updated.")
     gradient_accumulation_steps: int = setting(1, "Batches that make one update.", at_least=1)
     steps_per_loop: int = setting(100, "Most steps in one call to the device.", at_least=1)
-    summary_interval: int = setting(100, "Steps between lines of training metrics.", at_least=1)
-    checkpoint_interval: int = setting(1000, "Steps between checkpoints.", at_least=1)
+    summary_interval: int = setting(
+        100, "Steps between lines of training metrics.", at_least=1, scales="steps"
+    )
+    checkpoint_interval: int = setting(
+        1000, "Steps between checkpoints.", at_least=1, scales="steps"
+    )
     max_to_keep: int = setting(5, "Checkpoints kept, besides the best.", at_least=1)
-    validation_interval: int = setting(1000, "Steps between evaluations.", at_least=1)
+    validation_interval: int = setting(
+        1000, "Steps between evaluations.", at_least=1, scales="steps"
+    )
     validation_steps: int = setting(-1, "Most batches per evaluation; -1 is all.", at_least=-1)
     best_checkpoint_eval_metric: str = setting(
         "", "Metric that picks the best checkpoint; empty takes the task's main metric."
@@ -161,4 +175,4 @@ class ExperimentConfig(Config):
 
     @property
     def examples_per_step(self) -> int:
-        return self.task.train_data.global_batch_size * self.trainer.gradient_accumulation_steps
+        return self.task.train_data.batch_size * self.trainer.gradient_accumulation_steps

@@ -15,7 +15,11 @@ class NormActivation(Config):
     activation: Activation = setting("relu", "The activation, unless a backbone fixes its own.")
     norm_epsilon: float = setting(0.001, "Added to the variance.", above=0)
     norm_momentum: float = setting(
-        0.99, "The share of the moving statistics that a step keeps.", at_least=0, at_most=1
+        0.99,
+        "The share of the moving statistics that a step keeps.",
+        at_least=0,
+        at_most=1,
+        scales="average",
     )
     use_sync_bn: bool = setting(False, "Take batch statistics over all replicas together.")
 

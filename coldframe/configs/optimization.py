@@ -24,20 +24,30 @@ class SGDTorch(SGD):
     """SGD that applies the rate after momentum, with decay in the gradient, as PyTorch does."""
 
     momentum_start: float = setting(0.9, "Momentum at step 0.", at_least=0, at_most=1)
-    warmup_steps: int = setting(0, "Steps until `momentum` is reached.", at_least=0)
-    weight_decay: float = setting(0.0, "Added, times each kernel, to its gradient.", at_least=0)
+    warmup_steps: int = setting(
+        0, "Steps until `momentum` is reached.", at_least=0, scales="warm-up"
+    )
+    weight_decay: float = setting(
+        0.0, "Added, times each kernel, to its gradient.", at_least=0, scales="decay"
+    )
 
 
 class AdamW(OptimizerSettings):
     beta_1: float = setting(0.9, "Decay of the mean gradient.", at_least=0, at_most=1)
     beta_2: float = setting(0.999, "Decay of the mean squared gradient.", at_least=0, at_most=1)
     epsilon: float = setting(1e-7, "Added to the divisor.", above=0)
-    weight_decay_rate: float = setting(0.0, "Decoupled decay of kernels.", at_least=0)
+    weight_decay_rate: float = setting(
+        0.0, "Decoupled decay of kernels.", at_least=0, scales="decay"
+    )
 
 
 class Stepwise(Config):
-    boundaries: list[int] = setting([], "Last step of each value but the final one.", at_least=0)
-    values: list[float] = setting([0.01], "Rates: one more than the boundaries.", at_least=0)
+    boundaries: list[int] = setting(
+        [], "Last step of each value but the final one.", at_least=0, scales="steps"
+    )
+    values: list[float] = setting(
+        [0.01], "Rates: one more than the boundaries.", at_least=0, scales="rate"
+    )
 
     @property
     def peak(self) -> float:
@@ -51,8 +61,10 @@ class Stepwise(Config):
 
 
 class Cosine(Config):
-    initial_learning_rate: float = setting(0.1, "The rate at step 0.", at_least=0)
-    decay_steps: int | None = setting(None, "Length; null is the whole run.", at_least=1)
+    initial_learning_rate: float = setting(0.1, "The rate at step 0.", at_least=0, scales="rate")
+    decay_steps: int | None = setting(
+        None, "Length; null is the whole run.", at_least=1, scales="steps"
+    )
     alpha: float = setting(0.0, "Final rate, as a share of the first.", at_least=0, at_most=1)
 
     @property
@@ -61,7 +73,7 @@ class Cosine(Config):
 
 
 class Constant(Config):
-    learning_rate: float = setting(0.1, "The rate at every step.", at_least=0)
+    learning_rate: float = setting(0.1, "The rate at every step.", at_least=0, scales="rate")
 
     @property
     def peak(self) -> float:
@@ -69,14 +81,20 @@ class Constant(Config):
 
 
 class LinearWarmup(Config):
-    warmup_learning_rate: float = setting(0.0, "The rate at step 0.", at_least=0)
-    warmup_steps: int = setting(0, "Steps until the schedule's own rate is reached.", at_least=0)
+    warmup_learning_rate: float = setting(0.0, "The rate at step 0.", at_least=0, scales="rate")
+    warmup_steps: int = setting(
+        0, "Steps until the schedule's own rate is reached.", at_least=0, scales="warm-up"
+    )
 
 
 class EMA(Config):
-    average_decay: float = setting(0.99, "Share of the average kept.", at_least=0, at_most=1)
+    average_decay: float = setting(
+        0.99, "Share of the average kept.", at_least=0, at_most=1, scales="average"
+    )
     dynamic_decay: bool = setting(True, "Keep at most (1 + n) / (10 + n) after n updates.")
-    start_step: int = setting(0, "Before this step the average equals the weights.", at_least=0)
+    start_step: int = setting(
+        0, "Before this step the average equals the weights.", at_least=0, scales="steps"
+    )
     trainable_weights_only: bool = setting(True, "Leave batch-norm statistics unaveraged.")
 
 
@@ -88,7 +106,10 @@ class ParameterGroup(Config):
     decay_multiplier: float = setting(1.0, "Multiplies their weight decay.", at_least=0)
     frozen: bool = setting(False, "Keep them fixed, and the statistics of wholly matched layers.")
     warmup_learning_rate: float | None = setting(
-        None, "Their rate at step 0 of a linear warm-up; null follows the others.", at_least=0
+        None,
+        "Their rate at step 0 of a linear warm-up; null follows the others.",
+        at_least=0,
+        scales="rate",
     )
 
     def matches(self, name: str) -> bool:

@@ -174,7 +174,7 @@ class Reader:
         weights = [data.weights[name] for name in data.input_path] if data.weights else [1.0]
         if data.mixing == "random" and len(weights) > 1:
             return RandomTurns(weights, seed, pipeline)
-        size = data.global_batch_size
+        size = data.batch_size
         return ExactTurns.by_share(weights, size, pipeline, context.num_input_pipelines)
 
     def _epochs(
@@ -224,7 +224,7 @@ class Reader:
 
     def _evaluation(self, parser: Parser, context: tf.distribute.InputContext) -> tf.data.Dataset:
         """Every pipeline takes every nth example of one padded stream, so all end together."""
-        size = self.data.global_batch_size
+        size = self.data.batch_size
         examples = self.examples()
         filler = examples.take(1).map(lambda example: (tf.cast(PADDING, tf.int64), example))
         padded = examples.enumerate().concatenate(filler.cache().repeat(size - 1))
@@ -262,7 +262,7 @@ class Reader:
         return streams.groups(examples, parser.group_size).map(stack, calls).unbatch()
 
     def _batch_size(self, context: tf.distribute.InputContext) -> int:
-        size, replicas = self.data.global_batch_size, context.num_replicas_in_sync
+        size, replicas = self.data.batch_size, context.num_replicas_in_sync
         if size % replicas:
             raise ConfigError(
                 f"global_batch_size is {size}, which {replicas} replicas cannot share. "

@@ -5,13 +5,15 @@ from typing import Any
 
 import tensorflow as tf
 
+from coldframe.ops.tuning import devices
+
 ENDLESS = 2**31
 """More epochs, or blocks, than any run reads."""
 
 
 def as_graph(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Skips AutoGraph, whose rewriting of source takes longer than the tracing that it serves."""
-    return tf.autograph.experimental.do_not_convert(function)
+    """For a pipeline, which runs on the CPU. AutoGraph would take longer than the tracing."""
+    return tf.autograph.experimental.do_not_convert(devices.tracing_for("CPU")(function))
 
 
 def length(dataset: tf.data.Dataset) -> int:

@@ -1,20 +1,17 @@
 """Runs an experiment: checks, builds, restores, and then does what the mode asks."""
 
 import contextlib
-import errno
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from coldframe import files
 from coldframe.configs.base import freeze
-from coldframe.configs.compare import advice
 from coldframe.configs.effects import effect_of
 from coldframe.configs.experiment import ExperimentConfig
-from coldframe.configs.loading.loader import checked_copy
 from coldframe.console import log, show_log
 from coldframe.dataloaders.reader import Reader
 from coldframe.engine.callbacks.base import Callback, Callbacks, RunState
@@ -22,9 +19,10 @@ from coldframe.engine.callbacks.logs import MetricsLog, TensorBoard
 from coldframe.engine.callbacks.report import Report
 from coldframe.engine.callbacks.screen import Screen
 from coldframe.engine.callbacks.stopping import EarlyStopping, out_of_patience
-from coldframe.engine.data_checks import checked_reader, count_steps, note_overlap
+from coldframe.engine.failures import explained_failures
 from coldframe.engine.learner import Learner
 from coldframe.engine.modes import check_mode
+from coldframe.engine.plan import make_plan
 from coldframe.engine.runs import locks
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.continuation import Continuation
@@ -33,12 +31,12 @@ from coldframe.engine.runs.fingerprints import fingerprint
 from coldframe.engine.runs.metrics_file import Line, MetricsFile
 from coldframe.engine.runs.yardstick import changes_since_best, departures
 from coldframe.engine.score_keeper import ScoreKeeper, announce, follow
-from coldframe.engine.strategy import Cluster, build_cluster
+from coldframe.engine.strategy import Cluster
 from coldframe.engine.trainer import Trainer
 from coldframe.engine.validation import ValidationPass
 from coldframe.engine.weights.initial import initialise
 from coldframe.errors import ConfigError, DataError, UserError
-from coldframe.tasks.base import Task, get_task
+from coldframe.tasks.base import Task
 
 
 def run(
@@ -57,28 +55,16 @@ def run(
     """
     check_mode(mode)
     show_log()
-    config, model_dir = checked_copy(config), os.path.expanduser(model_dir)
+    model_dir = os.path.expanduser(model_dir)
     trains, scores = mode.startswith("train"), mode != "train"
     if mode == "eval" and not Checkpoints(model_dir).steps():
         Checkpoints(model_dir).require()
-    cluster = Cluster(strategy) if strategy else build_cluster(config.runtime)
-    # A TPU's operations repeat anyway, and with this switch XLA refuses some that it needs.
-    if config.runtime.deterministic and not cluster.is_tpu:
-        tf.config.experimental.enable_op_determinism()
-    task = get_task(config.task)
-    config.task = task.resolve()
-    train_reader = checked_reader(task, "train_data") if trains else None
-    validation_reader = checked_reader(task, "validation_data") if scores else None
-    count_steps(config, task)
+    plan = make_plan(config, model_dir, mode, strategy)
+    config, task, cluster, train_reader, _ = plan
     users = [*(entry.build() for entry in config.trainer.callbacks if cluster.is_chief), *callbacks]
     if strangers := [callback for callback in users if not isinstance(callback, Callback)]:
         raise ConfigError(f"{strangers[0]!r} is not an instance of a coldframe.Callback subclass.")
-    if train_reader and cluster.is_chief:
-        note_overlap(config.task, train_reader, validation_reader)
-        for note in advice(config):
-            log.warning(note)
-
-    with _explained_failures(model_dir, cluster), contextlib.ExitStack() as stack:
+    with explained_failures(model_dir, plan), contextlib.ExitStack() as stack:
         for role, is_taken in {"training": trains, "evaluating": scores}.items():
             if is_taken and cluster.is_chief:
                 stack.enter_context(locks.hold(model_dir, role))
@@ -200,28 +186,3 @@ def _say_plan(learner: Learner, model_dir: str, is_over: bool) -> None:
         f"{config.trainer.train_steps:,} steps of {config.examples_per_step} examples, "
         f"{learner.model.count_params():,} weights, {learner.dtype} on {learner.cluster}."
     )
-
-
-@contextlib.contextmanager
-def _explained_failures(model_dir: str, cluster: Cluster) -> Iterator[None]:
-    """Failures of the machine, in words that say what is kept and what to do."""
-    again = "The last complete checkpoint is kept; the same command resumes from it."
-    full = f"{model_dir}: the disk is full. Free some space. {again}"
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise UserError(full) from error
-        raise
-    except tf.errors.OpError as error:
-        if any(os.strerror(code) in error.message for code in (errno.ENOSPC, errno.EFBIG)):
-            raise UserError(full) from error
-        if isinstance(error, tf.errors.ResourceExhaustedError):
-            raise UserError(
-                "The device is out of memory. Lower global_batch_size, and raise "
-                f"trainer.gradient_accumulation_steps to make up for it. {again}"
-            ) from error
-        lost = tf.errors.UnavailableError | tf.errors.AbortedError | tf.errors.CancelledError
-        if cluster.workers > 1 and isinstance(error, lost):
-            raise UserError(f"Another worker has stopped. Restart them all. {again}") from error
-        raise

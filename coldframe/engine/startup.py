@@ -27,6 +27,22 @@ def import_tensorflow_quietly() -> None:
         tf.get_logger().setLevel("ERROR")
 
 
+def start_on_one_device() -> None:
+    """For a command that runs a trained model, perhaps beside a trainer."""
+    import_tensorflow_quietly()
+    from coldframe.engine import gpus
+
+    gpus.claim(at_most=1)
+    gpus.note_if_unused()
+
+
+def start_on_the_cpu() -> None:
+    import_tensorflow_quietly()
+    from coldframe.engine import gpus
+
+    gpus.claim(at_most=0)
+
+
 @contextlib.contextmanager
 def held_back_output() -> Iterator[None]:
     """Shows standard error only if the block fails. TF_CPP_MIN_LOG_LEVEL=0 shows everything."""

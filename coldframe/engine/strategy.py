@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from coldframe import machine
 from coldframe.configs.experiment import RuntimeConfig
+from coldframe.engine import gpus
 from coldframe.errors import ConfigError
 from coldframe.ops.tuning import internals
 
 _KEY = "runtime.distribution_strategy"
+ASSUMED_MEMORY = 16 * 2**30
+"""Of a device that does not tell. A core of TPU v3 or v5e has this much, and later ones more."""
 
 
 class Cluster:
@@ -24,8 +28,10 @@ class Cluster:
         self.replicas: int = strategy.num_replicas_in_sync
         self.is_tpu = isinstance(strategy, tf.distribute.TPUStrategy)
         is_multi_worker = isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
-        local = len(strategy.extended.worker_devices)
-        self.workers = self.replicas // local if is_multi_worker else 1
+        self.devices: Sequence[str] = strategy.extended.worker_devices
+        """Those of this process."""
+        self.device_type: str = tf.DeviceSpec.from_string(self.devices[0]).device_type or "CPU"
+        self.workers = self.replicas // len(self.devices) if is_multi_worker else 1
         self.is_chief = self.workers == 1 or bool(strategy.extended.should_checkpoint)
         self._gather = tf.function(
             lambda row: strategy.gather(strategy.run(tf.identity, (row,)), axis=0), autograph=False
@@ -41,15 +47,22 @@ class Cluster:
     def iterate(self, batches: tf.distribute.DistributedDataset) -> Iterator[Any]:
         return iter(batches) if self.is_tpu else internals.iterate(batches)
 
+    def device_memory(self) -> int:
+        """In bytes, of the smallest device."""
+        if self.device_type == "CPU":
+            return machine.host_memory() // len(self.devices)
+        found = None if self.is_tpu else machine.nvidia()
+        sizes = [card.memory for card in found.cards if card.memory] if found else []
+        return min(sizes, default=ASSUMED_MEMORY)
+
     def __str__(self) -> str:
-        device = tf.DeviceSpec.from_string(self.strategy.extended.worker_devices[0]).device_type
         if self.replicas == 1:
-            return f"one {device or 'CPU'}"
+            return f"one {self.device_type}"
         workers = f" on {self.workers} workers" if self.workers > 1 else ""
-        return f"{self.replicas} {device} replicas{workers}"
+        return f"{self.replicas} {self.device_type} replicas{workers}"
 
 
-def build_cluster(runtime: RuntimeConfig) -> Cluster:
+def build_cluster(runtime: RuntimeConfig, *, is_quiet: bool = False) -> Cluster:
     """Call this before any other TensorFlow operation: devices and peers are fixed by the first."""
     kind = runtime.distribution_strategy
     if runtime.tpu and kind not in ("auto", "tpu"):
@@ -57,25 +70,46 @@ def build_cluster(runtime: RuntimeConfig) -> Cluster:
     if kind == "tpu" or runtime.tpu:
         return Cluster(_tpu_strategy(runtime.tpu))
     split_cpu(runtime.num_cpu_devices)
-    gpus = _gpus(runtime.num_gpus)
+    cards = gpus.claim(runtime.num_gpus, at_most=1 if kind == "one_device" else None)
+    if not is_quiet:
+        gpus.note_if_unused()
+    algorithm = runtime.all_reduce_alg if cards else None
     if kind == "multi_worker_mirrored" or (kind == "auto" and os.environ.get("TF_CONFIG")):
         _check_tf_config()
-        return Cluster(_multi_worker())
-    devices = gpus or [f"CPU:{index}" for index in range(runtime.num_cpu_devices)]
+        _refuse(algorithm, "hierarchical_copy", "one machine")
+        return Cluster(_multi_worker("NCCL" if cards and algorithm != "ring" else "RING"))
+    devices = cards or [f"CPU:{index}" for index in range(runtime.num_cpu_devices)]
     if kind == "one_device" or (kind == "auto" and len(devices) == 1):
         return Cluster(tf.distribute.OneDeviceStrategy(devices[0]))
+    _refuse(algorithm, "ring", "several workers")
+    if algorithm == "hierarchical_copy":
+        return Cluster(
+            tf.distribute.MirroredStrategy(devices, tf.distribute.HierarchicalCopyAllReduce())
+        )
     return Cluster(mirrored(*devices))
 
 
 @functools.cache
 def mirrored(*devices: str) -> tf.distribute.Strategy:
-    """One for the whole process: a second would reuse the first's collective keys, and fail."""
+    """One for the whole process: a second would reuse the first's collective keys, and fail.
+
+    It uses NCCL between GPUs by itself.
+    """
     return tf.distribute.MirroredStrategy(list(devices))
 
 
 @functools.cache
-def _multi_worker() -> tf.distribute.Strategy:
-    return tf.distribute.MultiWorkerMirroredStrategy()
+def _multi_worker(implementation: str) -> tf.distribute.Strategy:
+    """It takes every visible GPU. Left to itself, it would join them by gRPC and never by NCCL."""
+    experimental = tf.distribute.experimental
+    chosen = experimental.CommunicationImplementation[implementation]
+    options = experimental.CommunicationOptions(implementation=chosen)
+    return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
+
+
+def _refuse(algorithm: str | None, unfit: str, purpose: str) -> None:
+    if algorithm == unfit:
+        raise ConfigError(f"runtime.all_reduce_alg is {unfit}, which is for {purpose}. Use nccl.")
 
 
 def compute_dtype(runtime: RuntimeConfig, cluster: Cluster) -> str:
@@ -102,8 +136,8 @@ def _tpu_strategy(name: str | None) -> tf.distribute.Strategy:
     except (tf.errors.OpError, ValueError, RuntimeError, ImportError, OSError) as error:
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise ConfigError(
-            f'The TPU "{name}" cannot be used: {reason} Check its name, and that this '
-            "TensorFlow is a build for TPUs."
+            f'The TPU "{name}" cannot be used: {reason} Check its name, and that '
+            "tensorflow-tpu is the only TensorFlow installed, as `coldframe doctor` shows."
         ) from error
 
 
@@ -119,16 +153,6 @@ def split_cpu(count: int) -> None:
             f"runtime.num_cpu_devices is {count}, but TensorFlow has already fixed its devices. "
             "Start the run before any other TensorFlow operation."
         ) from error
-
-
-def _gpus(wanted: int) -> list[str]:
-    present = tf.config.get_visible_devices("GPU")
-    if wanted > len(present):
-        raise ConfigError(
-            f"runtime.num_gpus is {wanted}, but TensorFlow sees {len(present)}. Set it to 0 to use "
-            "what there is, or check the driver and that tensorflow[and-cuda] is installed."
-        )
-    return [f"GPU:{index}" for index in range(wanted or len(present))]
 
 
 def _check_tf_config() -> None:

@@ -13,6 +13,7 @@ import tensorflow as tf
 from coldframe.console import Table
 from coldframe.dataloaders.checks import explained
 from coldframe.dataloaders.reader import PADDING, Batch, Stream
+from coldframe.engine.failures import out_of_memory
 from coldframe.engine.learner import Learner
 from coldframe.engine.train_step import counts_of
 from coldframe.evaluation.base import Scores
@@ -47,7 +48,7 @@ class ValidationPass:
             lambda context: self._task.build_batches(data, context, Stream())
         )
         # Truth is read apart from the batches, so that it is never cut and may hold strings.
-        self._truth = self._reader.examples().prefetch(data.global_batch_size)
+        self._truth = self._reader.examples().prefetch(data.batch_size)
         is_eager = learner.config.runtime.run_eagerly
         self._step = self._gathered if is_eager else tf.function(self._gathered, autograph=False)
         self._load = tf.function(
@@ -64,7 +65,9 @@ class ValidationPass:
         Every worker must call this, and gets the result.
         """
         total, is_chief = self._reader.data.num_examples, self._learner.cluster.is_chief
+        size = self._reader.data.batch_size
         with (
+            out_of_memory(f"with task.validation_data.global_batch_size={size}. Lower it."),
             self._learner.optimizer.averaged(),
             progress("validation", total, shown=is_chief) as update,
         ):
@@ -119,7 +122,7 @@ class ValidationPass:
         limit = self._learner.config.trainer.validation_steps
         for index, batch in enumerate(self._learner.cluster.iterate(self._batches)):
             if index == limit:
-                scored, total = limit * self._reader.data.global_batch_size, self._total
+                scored, total = limit * self._reader.data.batch_size, self._total
                 notes.append(
                     f"trainer.validation_steps is {limit}, so {scored:,} of {total:,} examples "
                     "were scored. Set it to -1 for all."

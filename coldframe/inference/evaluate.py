@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+import tensorflow as tf
+
 from coldframe import files
 from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, TaskConfig
@@ -14,13 +16,14 @@ from coldframe.datasets import output
 from coldframe.datasets.cache import converted, is_dataset_source
 from coldframe.datasets.output import converted_folder, shards
 from coldframe.datasets.splits import no_such_split, scored_whole
+from coldframe.engine import gpus
 from coldframe.engine.data_checks import checked_reader
 from coldframe.engine.learner import Learner
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
 from coldframe.engine.runs.metrics_file import Line, plain
 from coldframe.engine.runs.yardstick import scoring_files
-from coldframe.engine.strategy import build_cluster
+from coldframe.engine.strategy import Cluster
 from coldframe.engine.validation import Evaluation, ValidationPass
 from coldframe.errors import ConfigError, DataError
 from coldframe.records.label_map import read_label_map
@@ -53,8 +56,8 @@ def score_run(
     _point_at(config, split, os.path.expanduser(data) if data else None)
     # The run has saved what it took from these, and this may be another machine.
     config.task.init_checkpoint, config.trainer.validation_steps = None, -1
-    config.runtime = RuntimeConfig(distribution_strategy="one_device", seed=config.runtime.seed)
-    cluster = build_cluster(config.runtime)
+    config.runtime = RuntimeConfig(seed=config.runtime.seed)
+    cluster = Cluster(tf.distribute.OneDeviceStrategy([*gpus.claim(), "CPU:0"][0]))
     task = get_task(config.task)
     config.task = task.resolve()
     try:

@@ -10,12 +10,15 @@ import tensorflow as tf
 from PIL import Image
 
 from coldframe import files
+from coldframe.engine import gpus
+from coldframe.engine.failures import out_of_memory
 from coldframe.engine.learner import build_model
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
 from coldframe.errors import DataError, UserError
 from coldframe.inference.input_notes import InputNotes
 from coldframe.models.weights import named_weights
+from coldframe.ops.tuning import devices
 from coldframe.tasks.base import get_task
 from coldframe.tasks.serving import ServingInputs
 
@@ -33,6 +36,7 @@ def load(model_dir: files.PathLike) -> "Predictor":
 
 class Predictor:
     def __init__(self, model_dir: str) -> None:
+        gpus.claim()
         checkpoint = Checkpoints(model_dir).require(prefer_best=True)
         self.config = RunDirectory(model_dir).config(without=TRAINING_CODE)
         self.checkpoint_path, self.step = checkpoint.path, int(checkpoint.state["step"])
@@ -82,13 +86,15 @@ class Predictor:
         """The raw prediction of each (inputs, tag), with its tag. One batch is held at a time."""
         examples = iter(examples)
         while batch := list(itertools.islice(examples, batch_size)):
-            rows = [self._parse(self.tensors(given)) for given, _ in batch]
+            with devices.on_host():  # Inputs of any size, which is no work for a GPU.
+                rows = [self._parse(self.tensors(given)) for given, _ in batch]
             # Filling up a short batch is quicker than tracing the model for one more size.
             size = min((n for n in self._sizes_traced if n >= len(rows)), default=len(rows))
             self._sizes_traced.add(size)
             rows += rows[:1] * (size - len(rows))
             stacked = tf.nest.map_structure(lambda *values: tf.stack(values), *rows)
-            outputs = {name: value.numpy() for name, value in self._predict(*stacked).items()}
+            with out_of_memory(f"with batches of {size}. Lower --batch_size."):
+                outputs = {name: value.numpy() for name, value in self._predict(*stacked).items()}
             for row, (_, tag) in enumerate(batch):
                 yield {name: values[row] for name, values in outputs.items()}, tag
 

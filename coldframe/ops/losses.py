@@ -26,7 +26,7 @@ def focal_loss(
 def _focal_loss_and_slope(
     logits: tf.Tensor, classes: tf.Tensor, weights: tf.Tensor, alpha: float, gamma: float
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    is_target = classes[..., None] == tf.range(logits.shape[-1])
+    is_target = classes[..., None] == tf.range(logits.shape[-1], dtype=classes.dtype)
     # With the sign of targets turned, `miss` is the logit of the wrong answer.
     miss = tf.where(is_target, -logits, logits)
     small = tf.exp(-tf.abs(miss))

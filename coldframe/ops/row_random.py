@@ -9,12 +9,14 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from coldframe.ops.tuning import devices
+
 
 def row_uniform(seeds: tf.Tensor, shape: Sequence[int], salt: int) -> tf.Tensor:
     """[..., *shape] values in (0, 1) from [..., 2] seeds. Each `salt` gives other values."""
     words = tf.concat([seeds, tf.bitwise.right_shift(seeds, tf.cast(32, seeds.dtype))], axis=-1)
     state = tf.constant(salt + 1, tf.uint32)
-    for word in tf.unstack(tf.cast(words, tf.uint32), 4, axis=-1):
+    for word in devices.columns(tf.cast(words, tf.uint32)):
         state = _scrambled(tf.bitwise.bitwise_xor(_scrambled(state), word))
     places = np.arange(1, math.prod(shape) + 1, dtype=np.uint32) * np.uint32(0x9E3779B9)
     state = state[(..., *[None] * len(shape))]

@@ -86,7 +86,7 @@ class TaskData(Generic[C]):
         """`build_inputs` as the trainer reads it: padded, and with places in the stream."""
         if type(self).build_inputs is TaskData.build_inputs:
             return self.build_reader(data).batches(self.build_parser(data), input_context, stream)
-        size = (input_context or InputContext()).get_per_replica_batch_size(data.global_batch_size)
+        size = (input_context or InputContext()).get_per_replica_batch_size(data.batch_size)
 
         def number(index: tf.Tensor, batch: tuple[Any, Labels]) -> Batch:
             rows = tf.shape(tf.nest.flatten(batch)[0], tf.int64)[0]

@@ -19,6 +19,7 @@ from coldframe.evaluation.statistics import Statistics
 from coldframe.ops.boxes import iou
 from coldframe.ops.images import ImageInfo
 from coldframe.ops.nms import non_max_suppression, take
+from coldframe.ops.tuning import devices
 from coldframe.tasks import fitting
 from coldframe.tasks.base import Task
 from coldframe.tasks.serving import Serving
@@ -112,14 +113,17 @@ class DetectionTask(Task[C]):
         `num_detections` hold zeros and class -1.
         """
         ids = self.classes.ids_by_output
-        classes = tf.gather(tf.constant(ids, tf.int32 if max(ids) < 2**31 else tf.int64), outputs)
+        id_type = tf.int32 if max(ids) < 2**31 else tf.int64
+        classes = tf.gather(
+            tf.constant(ids, tf.int64 if devices.is_plain_gpu() else id_type), outputs
+        )
         scores = tf.where(classes >= 0, scores, 0.0)
         kept, is_real = non_max_suppression(boxes, scores, outputs, **nms)
         return {
             "boxes": info.to_original(take(boxes, kept)) * tf.cast(is_real, tf.float32)[..., None],
             "scores": tf.where(is_real, take(scores, kept), 0.0),
-            "classes": tf.where(is_real, take(classes, kept), -1),
-            "num_detections": tf.reduce_sum(tf.cast(is_real, tf.int32), axis=1),
+            "classes": tf.cast(tf.where(is_real, take(classes, kept), -1), id_type),
+            "num_detections": tf.cast(tf.reduce_sum(devices.as_index(is_real), axis=1), tf.int32),
             "image_size": info.original,
         }
 

@@ -13,6 +13,8 @@ NOT_RUN = {
     r"^export TF_CONFIG=|dataloaders\.service|--tf_data_service": "it names other machines",
     r"your_garden_file|--experiment=garden/": "it needs Model Garden's files or its trainer",
     r"^coldframe sweep ": "it starts six processes; its trials' settings are checked",
+    r"--tpu=|num_gpus=|^sbatch ": "it needs that hardware",
+    r"^coldframe doctor --train": "it takes minutes; test_trial.py runs it on a tiny task",
     r"^python benchmarks/": "it downloads weights",
 }
 """Why, by pattern. They are parsed like all commands, and every other command is run."""

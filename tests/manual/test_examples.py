@@ -19,7 +19,7 @@ from coldframe.cli import sweep
 from coldframe.cli.main import _parse, main
 from coldframe.datasets import Source
 from coldframe.datasets.poses.joint_names import JointSettings
-from coldframe.engine import run as engine
+from coldframe.engine import dry_run, run as engine
 from coldframe.engine.optim.groups import check_patterns
 from coldframe.tasks.retinanet.config import Anchor, RetinaNetModel
 from tests.manual import user_files
@@ -36,7 +36,7 @@ SCORED = ("first_model", "callbacks", "plugins")
 """Runs of the other pages only train, to save time."""
 FOLLOWED = [page for page in PAGES if blocks_of(page) and page != "README"]
 """test_pages.py holds the README's commands to those of first_model."""
-real_run, real_check = engine.run, testing.check_task
+real_run, real_dry, real_check = engine.run, dry_run.dry_run, testing.check_task
 
 
 def noise(text, model, config):
@@ -99,6 +99,7 @@ def workplace(page, template, tmp_path, monkeypatch):
     # First, since the package looks the name up on first use, and would remember the stand-in.
     monkeypatch.setattr(coldframe, "run", short_run)
     monkeypatch.setattr(engine, "run", short_run)
+    monkeypatch.setattr(dry_run, "dry_run", lambda config, *rest: real_dry(shrunk(config), *rest))
     monkeypatch.setattr(testing, "check_task", lambda config: real_check(shrunk(config)))
 
 

@@ -49,6 +49,8 @@ def test_every_command_is_one_that_its_program_takes(monkeypatch):
             case ["python", script, *flags]:
                 source = (ROOT / script).read_text()
                 assert all(f'"{flag.partition("=")[0]}"' in source for flag in flags), words
+            case ["sbatch", script, *flags]:
+                assert (ROOT / script).exists() and _parse(["train", *flags])
             case ["export", variable]:
                 value = json.loads(variable.removeprefix("TF_CONFIG="))
                 assert value["cluster"][value["task"]["type"]][value["task"]["index"]]

@@ -3,6 +3,7 @@
 import ast
 import functools
 import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import coldframe
 ROOT = Path(coldframe.__file__).parents[1]
 MODULES = {
     "coldframe": " ".join(vars(coldframe)["__all__"]),
-    "coldframe.testing": "check_task check_compiles check_gradients",
+    "coldframe.testing": "check_task check_compiles check_gradients check_placement",
     "coldframe.console": "Table Plot",
     "coldframe.datasets": "Dataset DatasetItem Source register_demo_dataset",
     "coldframe.datasets.annotations": "Box LabelledImage",
@@ -137,7 +138,7 @@ def _members(owner: ast.ClassDef) -> Iterator[tuple[str, str]]:
 
 
 def _arguments(node: ast.FunctionDef) -> str:
-    return ast.unparse(node.args).removeprefix("self").removeprefix(", ")
+    return re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(node.args))
 
 
 def _signature(node: ast.FunctionDef) -> str:

@@ -22,8 +22,8 @@ not_built_in("neck", {"identity": "The identity decoder", "nasfpn": "NAS-FPN", "
 
 harmless(
     "runtime",
-    "all_reduce_alg batchnorm_spatial_persistent dataset_num_private_threads gpu_thread_mode "
-    "num_packs per_gpu_thread_count tpu_enable_xla_dynamic_padder",
+    "batchnorm_spatial_persistent dataset_num_private_threads gpu_thread_mode num_packs "
+    "per_gpu_thread_count tpu_enable_xla_dynamic_padder",
     "Tunes speed; TensorFlow's default is used.",
 )
 unsupported(

@@ -17,7 +17,7 @@ from coldframe.engine.runs import locks
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.continuation import DATA_KEY, LENGTH_KEYS, describe, same_data
 from coldframe.engine.runs.directory import DIRECTION, RunDirectory
-from coldframe.engine.startup import import_tensorflow_quietly
+from coldframe.engine.startup import start_on_the_cpu
 from coldframe.errors import ConfigError
 
 STARTED, FINISHED = "started.yaml", "finished.yaml"
@@ -69,7 +69,7 @@ def _is_finished(model_dir: str, config: ExperimentConfig) -> bool:
 
 def _compare_data(run: RunDirectory, config: ExperimentConfig) -> tuple[bool, bool]:
     """Whether the training data, and the validation data, are those of the run."""
-    import_tensorflow_quietly()
+    start_on_the_cpu()  # The GPUs are for the trials.
     from coldframe.dataloaders.reader import parts_of
     from coldframe.engine.runs.yardstick import changes_since_best, departures
     from coldframe.tasks.base import get_task

@@ -11,10 +11,11 @@ import tensorflow as tf
 
 from coldframe import files
 from coldframe.console import log
-from coldframe.engine import outputs
+from coldframe.engine import gpus, outputs
 from coldframe.errors import ConfigError, DataError, UserError
 from coldframe.inference.export import graphs, onnx, samples, saved_model, tflite
 from coldframe.inference.predictor import Predictor, load
+from coldframe.ops.tuning import devices
 from coldframe.tasks.serving import ServingInputs
 
 FORMAT_VERSION = 1
@@ -40,7 +41,15 @@ def export(
     """
     out = os.fspath(out).rstrip("/")
     _check_request(out, format, image_size, int8)
-    predictor = load(model_dir)
+    gpus.claim()
+    # The other runtimes are CPUs' too, and a GPU would round the expected values to TF32.
+    with devices.on_host():
+        return _export(load(model_dir), out, format, image_size, int8, sample)
+
+
+def _export(
+    predictor: Predictor, out: str, format: str, image_size: Any, int8: bool, sample: Sequence[str]
+) -> float:
     serving = predictor.serving
     if format != "saved_model" and not serving.has_fixed_form:
         raise ConfigError(f"This task has no {format} form. Use --format=saved_model.")

@@ -29,3 +29,7 @@ class ContextTaskConfig(RetinaNetTaskConfig):
         yield from super().problems()
         key, why = "train_data.parser.transforms", "each has its own memory bank"
         yield from mixing_problems(key, self.train_data.parser, why)
+
+    @property
+    def demo_data(self) -> str:
+        return "demo:clips"

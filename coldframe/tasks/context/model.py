@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from coldframe.models import layers
+from coldframe.ops.tuning import devices
 from coldframe.tasks.context.config import ContextAttention
 
 MASKED = -1e9
@@ -53,7 +54,7 @@ class BankAttention(keras.Layer):
     def call(
         self, pyramid: Mapping[str, tf.Tensor], bank: tf.Tensor, size: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        is_real = tf.range(bank.shape[1]) < size[:, None]
+        is_real = devices.indices(bank.shape[1]) < devices.as_index(size)[:, None]
         # Chosen rather than multiplied away, since padding may hold anything, even NaN.
         bank = tf.where(is_real[..., None], bank, tf.zeros_like(bank))
         keys = self.key(bank)

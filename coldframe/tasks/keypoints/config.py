@@ -204,6 +204,10 @@ class KeypointTaskConfig(TaskConfig):
     )
 
     @property
+    def demo_data(self) -> str:
+        return "demo:figures"
+
+    @property
     def scoring_keys(self) -> tuple[str, ...]:
         return *super().scoring_keys, "flip_average", "detections.", "pck_threshold"
 

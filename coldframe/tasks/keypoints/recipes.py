@@ -68,7 +68,7 @@ def _coco_task(batch_size: int) -> KeypointTaskConfig:
 
 
 def _coco_experiment(task: KeypointTaskConfig, *, epochs: int, rate: float) -> ExperimentConfig:
-    epoch = COCO_PEOPLE // task.train_data.global_batch_size
+    epoch = COCO_PEOPLE // task.train_data.batch_size
     adamw = opt.AdamW(weight_decay_rate=0.0)
     trainer = TrainerConfig(
         train_steps=epochs * epoch,

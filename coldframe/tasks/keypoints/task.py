@@ -17,6 +17,7 @@ from coldframe.dataloaders.parser import Labels
 from coldframe.errors import ConfigError
 from coldframe.models.pretrained.timm import is_pretrained
 from coldframe.ops.affine import Affine
+from coldframe.ops.tuning import devices
 from coldframe.records.classes import ClassTable
 from coldframe.records.pixels import IMAGENET, Normalisation
 from coldframe.tasks.base import Loss, Model
@@ -88,7 +89,7 @@ class KeypointTask(ImageTask[KeypointTaskConfig]):
                 errors *= 1.0 + labels["background_heatmaps"]
             total += 0.5 * tf.reduce_sum(errors, axis=[1, 2])
         if settings.ignore_unlabelled:
-            total *= tf.cast(labels["part_visibilities"] > 0, tf.float32)
+            total *= tf.cast(devices.as_index(labels["part_visibilities"]) > 0, tf.float32)
         return {"heatmap_loss": Loss(tf.reduce_sum(total, axis=1))}
 
     def predict(self, model: Model, inputs: Any, labels: Labels) -> dict[str, tf.Tensor]:
@@ -157,4 +158,4 @@ def _is_on_canvas(labels: Labels) -> tf.Tensor:
     visibility = labels["part_visibilities"]
     points = tf.reshape(labels["parts"], [-1, visibility.shape[1], 2])
     is_inside = tf.reduce_all(tf.abs(points - 0.5) <= 0.5, axis=-1)
-    return labels["parts_in_crop"] | (is_inside & (visibility > 0))
+    return labels["parts_in_crop"] | (is_inside & (devices.as_index(visibility) > 0))

@@ -123,12 +123,16 @@ class PoseTaskConfig(TaskConfig):
     hit_distance: float = setting(0.1, "A retrieved pose within this NP-MPJPE is a hit.", above=0)
 
     @property
+    def demo_data(self) -> str:
+        return "demo:poses"
+
+    @property
     def scoring_keys(self) -> tuple[str, ...]:
         return *super().scoring_keys, "hit_distance"
 
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
-        if self.train_data.global_batch_size < 2:
+        if self.train_data.batch_size < 2:
             yield "train_data.global_batch_size", "must be 2 or more: negatives come from it."
 
 

@@ -15,7 +15,7 @@ from coldframe.ops import images, random
 from coldframe.ops.augment.autoaugment import autoaugment
 from coldframe.ops.boxes import decode_boxes, has_area, mirror_boxes, to_pixels
 from coldframe.ops.padding import pad_max_instances
-from coldframe.ops.tuning import branches, resampling
+from coldframe.ops.tuning import branches, devices, resampling
 from coldframe.records.pixels import IMAGENET, Normalisation
 from coldframe.tasks.retinanet.anchors import Anchors, join_levels
 from coldframe.tasks.retinanet.config import RetinaNetModel, RetinaNetParserConfig
@@ -106,7 +106,7 @@ class RetinaNetParser(ImageParser):
         return assign_targets(self.anchors, objects, thresholds)
 
     def from_host_labels(self, labels: Labels) -> Labels:
-        classes = tf.cast(join_levels(labels["cls_targets"], 1)[..., 0], tf.int32)
+        classes = devices.as_index(join_levels(labels["cls_targets"], 1)[..., 0])
         boxes = join_levels(labels["box_targets"], 4)
         weights = labels["cls_weights"], labels["box_weights"]
         return labels | {"targets": Targets(classes, boxes, *weights)}

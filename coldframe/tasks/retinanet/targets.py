@@ -4,7 +4,7 @@ Each anchor takes the box that overlaps it most. Each box then claims its own be
 poor. Ties go to the lowest index. A positive anchor has its box's weight.
 
 There are two searches with the same result. One visits only the anchors near each box, which is
-many times cheaper. The other has static shapes, as XLA requires.
+many times cheaper on a CPU. The other has static shapes, as XLA requires, and stays on a GPU.
 """
 
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class BoxLabels(NamedTuple):
 
 class Targets(NamedTuple):
     classes: tf.Tensor
-    """[B, N] int32: the class of a positive anchor, else -1."""
+    """[B, N]: the class of a positive anchor, else -1."""
     boxes: tf.Tensor
     """[B, N, 4] encoded offsets; zero where the anchor is not positive."""
     class_weights: tf.Tensor
@@ -44,33 +44,36 @@ class Thresholds(NamedTuple):
 
 
 def assign_targets(anchors: Anchors, objects: BoxLabels, thresholds: Thresholds) -> Targets:
-    if devices.is_compiled():
-        return search_all(anchors.flat, objects, thresholds)
-    return search_near(anchors, objects, thresholds)
+    if devices.is_plain_cpu():
+        return search_near(anchors, objects, thresholds)
+    return search_all(anchors.flat, objects, thresholds)
 
 
 def search_all(anchors: np.ndarray, objects: BoxLabels, thresholds: Thresholds) -> Targets:
     """For any [N, 4] anchors. The loop over real boxes never holds a [B, M, N] tensor."""
+    objects = objects._replace(classes=devices.as_index(objects.classes))
     boxes, classes, _ = objects
     sides = [tf.constant(side) for side in anchors.T]
     is_real = classes >= 0
-    count = tf.reduce_max(tf.reduce_sum(tf.cast(is_real, tf.int32), axis=1))
-    slots = tf.range(tf.shape(classes)[1])
+    # The counter is int32 on purpose: the host runs the loop, and so need not ask the device.
+    count = tf.cast(tf.reduce_max(tf.reduce_sum(devices.as_index(is_real), axis=1)), tf.int32)
+    slots = devices.indices(tf.shape(classes)[1])
 
-    def visit(index: tf.Tensor, best: tf.Tensor, match: tf.Tensor, own: tf.Tensor) -> tuple:
+    def visit(turn: tf.Tensor, best: tf.Tensor, match: tf.Tensor, own: tf.Tensor) -> tuple:
+        index = devices.as_index(turn)
         box = tf.unstack(tf.gather(boxes, index, axis=1)[:, None], 4, axis=-1)
         overlap = iou_of_sides(box, sides)
-        favourite = tf.argmax(overlap, axis=1, output_type=tf.int32)[:, None]
+        favourite = tf.argmax(overlap, axis=1, output_type=own.dtype)[:, None]
         own = tf.reshape(tf.where(slots == index, favourite, own), tf.shape(classes))
-        return index + 1, tf.maximum(best, overlap), tf.where(overlap > best, index, match), own
+        return turn + 1, tf.maximum(best, overlap), tf.where(overlap > best, index, match), own
 
-    zeros = tf.zeros([tf.shape(classes)[0], len(anchors)], tf.int32)
+    zeros = tf.zeros([tf.shape(classes)[0], len(anchors)], classes.dtype)
     start = (0, tf.cast(zeros, tf.float32), zeros, tf.zeros_like(classes))
     _, best, match, own = tf.while_loop(
-        lambda index, *_: index < count, visit, start, parallel_iterations=1
+        lambda turn, *_: turn < count, visit, start, parallel_iterations=1
     )
-    unclaimed = tf.shape(classes)[1]
-    images = tf.range(tf.shape(classes)[0])[:, None] + tf.zeros_like(own)
+    unclaimed = devices.as_index(tf.shape(classes)[1])
+    images = devices.indices(tf.shape(classes)[0])[:, None] + tf.zeros_like(own)
     claims = tf.where(is_real, slots, unclaimed)
     claim = tf.tensor_scatter_nd_min(zeros + unclaimed, tf.stack([images, own], axis=-1), claims)
     match = tf.where(claim < unclaimed, claim, match)

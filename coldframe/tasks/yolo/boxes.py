@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from coldframe.ops.tuning import devices
+
 EPSILON = 1e-9
 MAX_LOGIT = 12.0
 """Keeps the area of a wild prediction finite."""
@@ -37,12 +39,12 @@ class Level(NamedTuple):
 
     def slots(self) -> tf.Tensor:
         """[num_slots, 3]: the row, column and anchor of each, in the order of the logits."""
-        return tf.constant(np.indices(self.shape, np.int32).reshape(3, -1).T)
+        return tf.constant(np.indices(self.shape).reshape(3, -1).T, devices.index_type())
 
     def number(self, slots: tf.Tensor) -> tf.Tensor:
         """The places of [B, K, 3] slots among all those of the batch, as [B, K]."""
-        row, column, anchor = tf.unstack(slots, 3, axis=-1)
-        image = tf.range(tf.shape(slots)[0])[:, None]
+        row, column, anchor = devices.columns(slots)
+        image = tf.range(tf.shape(slots, slots.dtype)[0])[:, None]
         return ((image * self.rows + row) * self.columns + column) * len(self.anchors) + anchor
 
     def flatten(self, logits: tf.Tensor) -> tf.Tensor:
@@ -59,7 +61,7 @@ class Level(NamedTuple):
             growth = tf.square(2 * tf.sigmoid(growth))
         else:
             growth = tf.exp(tf.minimum(growth, MAX_LOGIT))
-        row, column, anchor = tf.unstack(slots, 3, axis=-1)
+        row, column, anchor = devices.columns(slots)
         cell = tf.cast(tf.stack([column, row], axis=-1), tf.float32)
         sizes = tf.gather([[side / self.stride for side in a] for a in self.anchors], anchor)
         return tf.concat([cell + shift, sizes * growth], axis=-1)

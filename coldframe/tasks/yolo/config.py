@@ -252,7 +252,7 @@ class YoloTaskConfig(DetectionTaskConfig):
     model: YoloModel = setting(YoloModel, "The network and its loss.")
     train_data: YoloDataConfig = setting(YoloDataConfig(is_training=True), "What to learn from.")
     validation_data: YoloDataConfig = setting(YoloDataConfig, "What to score on.")
-    weight_decay: float = setting(0.0, "L2 penalty on kernels.", at_least=0)
+    weight_decay: float = setting(0.0, "L2 penalty on kernels.", at_least=0, scales="decay")
     smart_bias_lr: float = setting(
         0.0, "With sgd_torch, the rate from which the warm-up of biases starts.", at_least=0
     )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from coldframe.ops.tuning import devices
 from coldframe.tasks.yolo.boxes import MAX_LOGIT, Level, overlap, to_centres
 from coldframe.tasks.yolo.targets import SparseLabels
 
@@ -116,7 +117,7 @@ class _Rows:
         self._num_places = tf.shape(logits)[0] * level.num_slots
         self.logits = self.own(tf.reshape(logits, [-1, logits.shape[-1]]))
         self.boxes, self.weights = labels.upds[..., :4], labels.upds[..., 4]
-        classes = tf.where(self.weights > 0, tf.cast(labels.upds[..., 5], tf.int32), -1)
+        classes = tf.where(self.weights > 0, devices.as_index(labels.upds[..., 5]), -1)
         self.classes = tf.one_hot(classes, logits.shape[-1] - 5)
         self.is_taken = tf.minimum(tf.reshape(labels.true_conf, [-1, level.num_slots]), 1.0)
 
@@ -160,7 +161,8 @@ def _best_overlap(logits: tf.Tensor, boxes: tf.Tensor, level: Level, kind: str) 
     """[B, slots]: how well each prediction fits any box. The loop spends nothing on padding."""
     guess = _sides(level.decode(tf.stop_gradient(logits[..., :4]), level.slots()) / level.cells)
     boxes = to_centres(boxes)
-    count = tf.reduce_max(tf.where(boxes[..., 2] > 0, tf.range(boxes.shape[1]) + 1, 0))
+    ends = tf.where(boxes[..., 2] > 0, devices.indices(boxes.shape[1]) + 1, 0)
+    count = tf.cast(tf.reduce_max(ends), tf.int32)
 
     def visit(index: tf.Tensor, best: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         truth = _sides(tf.gather(boxes, index, axis=1)[:, None])

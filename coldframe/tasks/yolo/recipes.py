@@ -159,7 +159,7 @@ def _darknet_task(
 def _coco_experiment(
     task: YoloTaskConfig, steps: int, sgd: SGDTorch, rates: opt.LearningRate, average_decay: float
 ) -> ExperimentConfig:
-    epoch = COCO_IMAGES // task.train_data.global_batch_size
+    epoch = COCO_IMAGES // task.train_data.batch_size
     sgd.nesterov, sgd.weight_decay = True, 0.0005
     trainer = TrainerConfig(
         train_steps=steps,

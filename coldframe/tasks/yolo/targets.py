@@ -11,6 +11,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from coldframe.ops.padding import pad_max_instances
+from coldframe.ops.tuning import devices
 from coldframe.tasks.yolo.boxes import Level, shape_iou, to_centres
 
 ANCHOR_FREE_ROWS = 2000
@@ -65,7 +66,7 @@ class Labeller:
         batch, labels = tf.shape(boxes)[0], {}
         for name, (slots, chosen) in self.candidates(boxes, classes[..., 0]).items():
             level, count = self.levels[name], tf.shape(boxes)[1] * chosen.shape[2]
-            inds = tf.reshape(slots * tf.cast(chosen, tf.int32)[..., None], [batch, count, 3])
+            inds = tf.reshape(slots * devices.as_index(chosen)[..., None], [batch, count, 3])
             upds = values[:, :, None] * tf.cast(chosen, tf.float32)[..., None]
             upds = tf.reshape(upds, [batch, count, 6])
             counts = tf.math.unsorted_segment_sum(
@@ -114,13 +115,14 @@ class Labeller:
 
     def _by_anchor(self, boxes: tf.Tensor, is_real: tf.Tensor) -> dict[str, Candidates]:
         fit, matches = self._matches(boxes)
-        counts = [len(level.anchors) for level in self.levels.values()]
-        fits, flags = tf.split(fit, counts, -1), tf.split(matches & is_real[..., None], counts, -1)
-        found = {}
-        for (name, level), own_fit, own_flags in zip(self.levels.items(), fits, flags, strict=True):
+        found, flags, end = {}, matches & is_real[..., None], 0
+        for name, level in self.levels.items():
+            # Sliced, since a GPU cannot split booleans.
+            start, end = end, end + len(level.anchors)
+            own_fit, own_flags = fit[..., start:end], flags[..., start:end]
             # [B, M, A, P]: anchors from the best fit on, and each one's points.
-            anchors = tf.math.top_k(own_fit, len(level.anchors)).indices
-            is_anchor = anchors[..., None] == tf.range(len(level.anchors))
+            anchors = devices.as_index(tf.math.top_k(own_fit, len(level.anchors)).indices)
+            is_anchor = anchors[..., None] == devices.indices(len(level.anchors))
             is_match = tf.reduce_any(is_anchor & own_flags[:, :, None], axis=-1)
             cells, is_near = self._points(boxes, level)
             chosen = is_match[..., None] & is_near[:, :, None]
@@ -143,7 +145,9 @@ class Labeller:
             passes = -fit < matching.threshold
         if matching.best_matches_only:
             return fit, passes
-        is_best = tf.argmax(fit, -1, tf.int32)[..., None] == tf.range(len(anchors))
+        is_best = tf.argmax(fit, -1, devices.index_type())[..., None] == devices.indices(
+            len(anchors)
+        )
         return fit, is_best | passes if matching.use_tie_breaker else is_best
 
     def _points(self, boxes: tf.Tensor, level: Level) -> tuple[tf.Tensor, tf.Tensor]:
@@ -189,5 +193,5 @@ class Labeller:
 def _slots(cells: tf.Tensor, level: Level) -> tf.Tensor:
     """The first slot of the grid's nearest cell to each [..., 2] x, y."""
     inside = tf.maximum(tf.minimum(cells, level.cells[:2] - 1), 0.0)
-    column, row = tf.unstack(tf.cast(inside, tf.int32), 2, axis=-1)
+    column, row = devices.columns(devices.as_index(inside))
     return tf.stack([row, column, tf.zeros_like(row)], axis=-1)

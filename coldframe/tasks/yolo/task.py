@@ -20,6 +20,7 @@ from coldframe.ops import images
 from coldframe.ops.augment.letterbox import GREY
 from coldframe.ops.boxes import clip_boxes
 from coldframe.ops.nms import take, top_candidates
+from coldframe.ops.tuning import devices
 from coldframe.records.classes import ClassTable
 from coldframe.records.pixels import UNIT
 from coldframe.tasks.base import Loss, Model
@@ -51,7 +52,7 @@ class YoloTask(DetectionTask[YoloTaskConfig], ImageTask[YoloTaskConfig]):
             box, classes, objectness, *_ = map(tf.add_n, zip(*sums.values(), strict=True))
             return {"box_loss": Loss(box), "cls_loss": Loss(classes), "obj_loss": Loss(objectness)}
         # The recipes' rates assume means that are multiplied by the batch, over three levels.
-        weight = self.config.train_data.global_batch_size * 3 / len(sums)
+        weight = self.config.train_data.batch_size * 3 / len(sums)
         losses = {}
         for name, level in sums.items():
             losses[f"box_loss_{name}"] = Loss(weight * level.box, level.assignments)
@@ -137,6 +138,7 @@ class YoloTask(DetectionTask[YoloTaskConfig], ImageTask[YoloTaskConfig]):
         settings = self.config.model.loss
         rules = LossRules(*(at_level(getattr(settings, k), int(name)) for k in LossRules._fields))
         sparse = SparseLabels(*(labels[key][name] for key in SparseLabels._fields))
+        sparse = sparse._replace(inds=devices.as_index(sparse.inds))
         loss = scaled_loss if settings.use_scaled_loss else darknet_loss
         return loss(logits, sparse, labels["bbox"], self._levels[name], rules)
 

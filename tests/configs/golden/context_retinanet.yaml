@@ -2,6 +2,7 @@ experiment: context_retinanet
 runtime:
   distribution_strategy: auto
   num_gpus: 0
+  all_reduce_alg: null
   num_cpu_devices: 1
   tpu: null
   mixed_precision_dtype: auto
@@ -82,6 +83,7 @@ task:
       max_num_instances: 100
     is_training: true
     global_batch_size: 64
+    reference_batch_size: null
     drop_remainder: true
     dtype: bfloat16
     shuffle_buffer_size: 2000
@@ -121,6 +123,7 @@ task:
       max_num_instances: 100
     is_training: false
     global_batch_size: 8
+    reference_batch_size: null
     drop_remainder: true
     dtype: bfloat16
     shuffle_buffer_size: 10000

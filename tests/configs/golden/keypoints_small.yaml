@@ -2,6 +2,7 @@ experiment: keypoints_small
 runtime:
   distribution_strategy: auto
   num_gpus: 0
+  all_reduce_alg: null
   num_cpu_devices: 1
   tpu: null
   mixed_precision_dtype: float32
@@ -59,6 +60,7 @@ task:
       max_num_instances: 16
     is_training: true
     global_batch_size: 4
+    reference_batch_size: null
     drop_remainder: true
     dtype: float32
     shuffle_buffer_size: 1000
@@ -94,6 +96,7 @@ task:
       max_num_instances: 16
     is_training: false
     global_batch_size: 4
+    reference_batch_size: null
     drop_remainder: true
     dtype: float32
     shuffle_buffer_size: 10000

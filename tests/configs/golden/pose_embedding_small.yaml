@@ -2,6 +2,7 @@ experiment: pose_embedding_small
 runtime:
   distribution_strategy: auto
   num_gpus: 0
+  all_reduce_alg: null
   num_cpu_devices: 1
   tpu: null
   mixed_precision_dtype: float32
@@ -54,6 +55,7 @@ task:
       keypoint_dropout_rate: 0.2
     is_training: true
     global_batch_size: 128
+    reference_batch_size: null
     drop_remainder: true
     dtype: bfloat16
     shuffle_buffer_size: 10000
@@ -94,6 +96,7 @@ task:
       keypoint_dropout_rate: 0.2
     is_training: false
     global_batch_size: 256
+    reference_batch_size: null
     drop_remainder: true
     dtype: bfloat16
     shuffle_buffer_size: 10000

@@ -2,6 +2,7 @@ experiment: yolo_darknet
 runtime:
   distribution_strategy: auto
   num_gpus: 0
+  all_reduce_alg: null
   num_cpu_devices: 1
   tpu: null
   mixed_precision_dtype: auto
@@ -120,6 +121,7 @@ task:
         stop_at: 0.95
     is_training: true
     global_batch_size: 256
+    reference_batch_size: null
     drop_remainder: true
     dtype: float32
     shuffle_buffer_size: 10000
@@ -173,6 +175,7 @@ task:
         stop_at: 0.95
     is_training: false
     global_batch_size: 8
+    reference_batch_size: null
     drop_remainder: true
     dtype: float32
     shuffle_buffer_size: 10000

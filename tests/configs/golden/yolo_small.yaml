@@ -2,6 +2,7 @@ experiment: yolo_small
 runtime:
   distribution_strategy: auto
   num_gpus: 0
+  all_reduce_alg: null
   num_cpu_devices: 1
   tpu: null
   mixed_precision_dtype: float32
@@ -106,6 +107,7 @@ task:
         stop_at: 0.7
     is_training: true
     global_batch_size: 4
+    reference_batch_size: null
     drop_remainder: true
     dtype: float32
     shuffle_buffer_size: 1000
@@ -159,6 +161,7 @@ task:
         stop_at: 0.95
     is_training: false
     global_batch_size: 4
+    reference_batch_size: null
     drop_remainder: true
     dtype: float32
     shuffle_buffer_size: 10000

@@ -2,6 +2,7 @@ experiment: yolo_tiny_coco
 runtime:
   distribution_strategy: auto
   num_gpus: 0
+  all_reduce_alg: null
   num_cpu_devices: 1
   tpu: null
   mixed_precision_dtype: auto
@@ -114,6 +115,7 @@ task:
         stop_at: 0.95
     is_training: true
     global_batch_size: 512
+    reference_batch_size: null
     drop_remainder: true
     dtype: float32
     shuffle_buffer_size: 10000
@@ -167,6 +169,7 @@ task:
         stop_at: 0.95
     is_training: false
     global_batch_size: 8
+    reference_batch_size: null
     drop_remainder: true
     dtype: float32
     shuffle_buffer_size: 10000
