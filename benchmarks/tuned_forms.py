@@ -42,7 +42,11 @@ def standard_forms() -> dict[str, Patch]:
     def norm(layer: keras.Layer, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         return keras.layers.BatchNormalization.call(layer, inputs, training)
 
+    def pointwise(layer: keras.Layer, inputs: tf.Tensor, kernel: keras.Variable) -> tf.Tensor:
+        return convolutions._finish(layer, tf.nn.conv2d(inputs, kernel.value, 1, "SAME"))
+
     return {
+        "pointwise": mock.patch.object(convolutions, "_pointwise", pointwise),
         "winograd": mock.patch.object(convolutions, "WINOGRAD_CHANNELS", 2**31),
         "batch_norm": mock.patch.object(batch_norm.BatchNorm, "call", norm),
         "upsampling": mock.patch.object(

@@ -1,6 +1,6 @@
-"""Keras's convolution, with a faster form of the same arithmetic for training on a CPU.
+"""Keras's convolutions, with faster forms of the same arithmetic for training on a CPU.
 
-Inference, exports and accelerators keep the standard op.
+Inference, exports and accelerators keep the standard ops.
 """
 
 import keras
@@ -14,21 +14,39 @@ WINOGRAD_CHANNELS, WINOGRAD_PIXELS = 256, 1000
 
 class Conv2D(keras.layers.Conv2D):
     def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
-        if not (training and self._suits_winograd(inputs)):
-            return super().call(inputs)
-        outputs = winograd.convolve(inputs, self.kernel.value)
-        if self.use_bias:
-            outputs = tf.nn.bias_add(outputs, self.bias.value)
-        return self.activation(outputs)
+        if training and self.groups == 1 and self.strides == (1, 1) and _suits(self, inputs):
+            if self.kernel_size == (1, 1):
+                return _pointwise(self, inputs, self.kernel)
+            is_wide = min(inputs.shape[3], self.filters) >= WINOGRAD_CHANNELS
+            is_large = inputs.shape[:3].num_elements() >= WINOGRAD_PIXELS
+            if self.kernel_size == (3, 3) and is_wide and is_large:
+                return _finish(self, winograd.convolve(inputs, self.kernel.value))
+        return super().call(inputs)
 
-    def _suits_winograd(self, inputs: tf.Tensor) -> bool:
-        window = self.kernel_size, self.strides, self.dilation_rate, self.padding, self.groups
-        return (
-            window == ((3, 3), (1, 1), (1, 1), "same", 1)
-            and self.data_format == "channels_last"
-            and inputs.dtype == tf.float32
-            and inputs.shape.is_fully_defined()
-            and min(inputs.shape[3], self.filters) >= WINOGRAD_CHANNELS
-            and inputs.shape[:3].num_elements() >= WINOGRAD_PIXELS
-            and devices.is_plain_cpu()
-        )
+
+class SeparableConv2D(keras.layers.SeparableConv2D):
+    def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
+        if not (training and _suits(self, inputs)):
+            return super().call(inputs)
+        strides = [1, *self.strides, 1]
+        mixed = tf.nn.depthwise_conv2d(inputs, self.depthwise_kernel.value, strides, "SAME")
+        return _pointwise(self, mixed, self.pointwise_kernel)
+
+
+def _suits(layer: keras.Layer, inputs: tf.Tensor) -> bool:
+    is_usual = layer.padding == "same" and layer.dilation_rate == (1, 1)
+    is_usual &= layer.data_format == "channels_last" and inputs.dtype == tf.float32
+    return is_usual and inputs.shape.is_fully_defined() and devices.is_plain_cpu()
+
+
+def _pointwise(layer: keras.Layer, inputs: tf.Tensor, kernel: keras.Variable) -> tf.Tensor:
+    """As a matrix product, which spares oneDNN's set-up and its reordering of the kernel."""
+    channels, filters = kernel.shape[2:]
+    rows = tf.matmul(tf.reshape(inputs, [-1, channels]), tf.reshape(kernel.value, [-1, filters]))
+    return tf.reshape(_finish(layer, rows), [*inputs.shape[:3], filters])
+
+
+def _finish(layer: keras.Layer, outputs: tf.Tensor) -> tf.Tensor:
+    if layer.use_bias:
+        outputs = tf.nn.bias_add(outputs, layer.bias.value)
+    return layer.activation(outputs)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from coldframe.configs.models import NormActivation
 from coldframe.models.batch_norm import BatchNorm
-from coldframe.models.convolutions import Conv2D
+from coldframe.models.convolutions import Conv2D, SeparableConv2D
 
 
 def feature_input(
@@ -33,7 +33,7 @@ def conv(
     """A convolution, padded "same" unless `options` say otherwise."""
     options.setdefault("padding", "same")
     if separable:
-        return keras.layers.SeparableConv2D(filters, size, name=name, **options)
+        return SeparableConv2D(filters, size, name=name, **options)
     options.setdefault("kernel_initializer", keras.initializers.VarianceScaling())
     return Conv2D(filters, size, name=name, **options)
 
