@@ -66,11 +66,12 @@ def run(args: argparse.Namespace) -> int:
         config.task.train_data.tf_data_service_address = args.tf_data_service
 
     import_tensorflow_quietly()
-    from coldframe.engine.dry_run import dry_run
     from coldframe.engine.run import run as run_experiment
 
     model_dir = model_dir or _default_directory(str(config.experiment), args.config_file)
     if args.dry_run:
+        from coldframe.engine.dry_run import dry_run
+
         print(dry_run(config, model_dir, args.mode))
     else:
         run_experiment(config, model_dir, mode=args.mode)

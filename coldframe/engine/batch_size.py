@@ -48,13 +48,9 @@ def settle_batch(
         lines = f"  examples in a step: were {math.prod(stored)}, now {config.examples_per_step}"
         raise refusal(model_dir, "has counted its steps and its schedule in another batch", lines)
     if is_auto or validation.global_batch_size == "auto":
-        each = math.ceil(validation.batch_size / cluster.replicas)
-        if validation.global_batch_size == "auto":
-            each = math.ceil(train.batch_size / cluster.replicas)
-        validation.global_batch_size, validation.reference_batch_size = (
-            each * cluster.replicas,
-            None,
-        )
+        wanted = (train if validation.global_batch_size == "auto" else validation).batch_size
+        validation.global_batch_size = math.ceil(wanted / cluster.replicas) * cluster.replicas
+        validation.reference_batch_size = None
     written = train.reference_batch_size
     if changes := scale_to_batch(config):
         lines = "".join(

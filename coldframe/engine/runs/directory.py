@@ -1,7 +1,6 @@
 """What a run directory says about its run."""
 
 import datetime
-import importlib.metadata
 import json
 import os
 import platform
@@ -11,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from coldframe import files, plugins, registry
+from coldframe import files, machine, plugins, registry
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loading import nodes
 from coldframe.configs.loading.loader import from_layers, to_yaml
@@ -144,10 +143,7 @@ def _drop(node: nodes.Node, key: str) -> None:
 
 
 def _versions() -> dict[str, str]:
-    versions = {}
-    for package in PACKAGES:
-        try:
-            versions[package] = importlib.metadata.version(package)
-        except importlib.metadata.PackageNotFoundError:
-            versions[package] = getattr(sys.modules.get(package), "__version__", "unknown")
-    return versions
+    return {
+        name: machine.version_of(name) or getattr(sys.modules.get(name), "__version__", "unknown")
+        for name in PACKAGES
+    }
