@@ -1,8 +1,10 @@
 """What this machine has, as far as can be told without TensorFlow."""
 
+import functools
 import importlib.metadata
 import os
 import subprocess
+import timeit
 from typing import NamedTuple
 
 OLDEST_DRIVER = 525
@@ -75,6 +77,17 @@ def version_of(package: str) -> str | None:
 def host_memory() -> int:
     """In bytes."""
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+@functools.cache
+def cpu_speed() -> float:
+    """Floating-point operations a second in a matrix product, on the cores that are free now."""
+    import numpy as np
+
+    side, rounds = 768, 8
+    matrix = np.ones((side, side), np.float32)
+    seconds = np.median(timeit.repeat(lambda: matrix @ matrix, number=rounds, repeat=7))
+    return float(2 * side**3 * rounds / seconds)
 
 
 def gigabytes(size: float) -> str:

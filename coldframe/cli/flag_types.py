@@ -1,6 +1,7 @@
 """Checked types of flags."""
 
 import argparse
+import math
 import re
 
 
@@ -8,6 +9,12 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number from 1, not {text!r}")
     return int(text)
+
+
+def minutes(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a number above 0, not {text!r}")
+    return float(text)
 
 
 def share(text: str) -> float:

@@ -3,10 +3,12 @@
 import argparse
 import os
 import sys
+import time
 from pathlib import Path
 
 from coldframe import files, garden
 from coldframe.cli.experiment_flags import add_experiment_flags, load_experiment
+from coldframe.cli.flag_types import minutes
 from coldframe.engine.modes import MODES, check_mode
 from coldframe.engine.startup import import_tensorflow_quietly
 from coldframe.errors import ConfigError
@@ -21,6 +23,17 @@ GARDEN_FLAGS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        metavar="FOLDER",
+        help="labelled images as `convert` reads or writes them; a recipe is chosen to suit",
+    )
+    parser.add_argument(
+        "--minutes",
+        type=minutes,
+        metavar="N",
+        help="a budget for the whole command, to which the model and its schedule are fitted",
+    )
     add_experiment_flags(parser)
     parser.add_argument(
         "--model_dir",
@@ -44,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    started = time.monotonic()
     if (args.experiment or "").startswith(garden.PREFIX):
         _become_garden(args)
     for flag, reason in GARDEN_FLAGS.items():
@@ -52,8 +66,14 @@ def run(args: argparse.Namespace) -> int:
     check_mode(args.mode)
     if args.dry_run and not args.mode.startswith("train"):
         raise ConfigError(f"--dry_run estimates training, so cannot go with --mode={args.mode}.")
+    if args.minutes and not args.mode.startswith("train"):
+        raise ConfigError(f"--minutes is a budget for training, not for --mode={args.mode}.")
     model_dir = args.model_dir and os.path.expanduser(args.model_dir)
-    if model_dir and not args.experiment and files.exists(f"{model_dir}/params.yaml"):
+    if args.data:
+        from coldframe.cli import own_data
+
+        config, model_dir = own_data.start_from(args)
+    elif model_dir and not args.experiment and files.exists(f"{model_dir}/params.yaml"):
         from coldframe.configs.loading.loader import read_layers
         from coldframe.engine.runs.directory import RunDirectory
 
@@ -72,9 +92,11 @@ def run(args: argparse.Namespace) -> int:
     if args.dry_run:
         from coldframe.engine.dry_run import dry_run
 
-        print(dry_run(config, model_dir, args.mode))
-    else:
-        run_experiment(config, model_dir, mode=args.mode)
+        print(dry_run(config, model_dir, args.mode, args.minutes))
+        return 0
+    run_experiment(config, model_dir, mode=args.mode, minutes=args.minutes, started=started)
+    if args.data:
+        print(own_data.next_commands(config, model_dir))
     return 0
 
 
@@ -83,6 +105,8 @@ def _become_garden(args: argparse.Namespace) -> None:
     trainer = garden.trainer_of(args.experiment)
     if len(args.params_override) > 1 or args.plugin or args.dry_run:
         raise ConfigError("Model Garden takes one --params_override, and no --plugin or --dry_run.")
+    if args.data or args.minutes:
+        raise ConfigError("--data and --minutes are for coldframe's own recipes.")
     name = args.experiment.removeprefix(garden.PREFIX)
     model_dir = args.model_dir or _default_directory(f"garden-{name}", args.config_file)
     flags = [f"--experiment={name}", f"--mode={args.mode}", f"--model_dir={model_dir}"]

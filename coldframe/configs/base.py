@@ -6,6 +6,7 @@
 A Config subclass is a keyword-only dataclass; it needs no decorator.
 """
 
+import contextlib
 import copy
 import dataclasses
 import importlib
@@ -191,3 +192,12 @@ def walk(value: Any, prefix: str = "") -> Iterator[tuple[str, Config]]:
 def freeze(config: Config) -> None:
     """From now on a change is warned of, since version 1 allowed it. Copies are not frozen."""
     _frozen.update({id(group): group for _, group in walk(config)})
+
+
+@contextlib.contextmanager
+def thawed(config: Config) -> Iterator[None]:
+    """For a change that the run itself makes to a frozen config, and records."""
+    for _, group in walk(config):
+        _frozen.pop(id(group), None)
+    yield
+    freeze(config)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from coldframe.configs.auto import AUTO, Auto, settled
 from coldframe.configs.base import Problem, setting
 from coldframe.configs.experiment import ModelConfig, TaskConfig
 from coldframe.configs.models import Backbone, NormActivation
 
 
 class ImageModelConfig(ModelConfig):
-    input_size: list[int] = setting(
+    input_size: list[int] | Auto = setting(
         [640, 640, 3], "Height, width and 3 channels.", at_least=1, at_most=8192
     )
     backbone: Backbone = setting(Backbone, "The feature extractor.")
@@ -16,16 +17,21 @@ class ImageModelConfig(ModelConfig):
 
     @property
     def size(self) -> tuple[int, int]:
-        return self.input_size[0], self.input_size[1]
+        height, width, *_ = settled(self.input_size)
+        return height, width
 
     def problems(self) -> Iterator[Problem]:
+        if self.input_size == AUTO:
+            return
         if len(self.input_size) < 2 or self.input_size[2:] not in ([], [3]):
             yield "input_size", f"must be [height, width, 3], not {self.input_size}."
 
 
 class DetectionTaskConfig(TaskConfig):
     model: ImageModelConfig = setting(ImageModelConfig, "The network.")
-    max_num_eval_detections: int = setting(100, "Most detections scored per image.", at_least=1)
+    max_num_eval_detections: int | Auto = setting(
+        100, "Most detections scored per image; auto scores all that are kept.", at_least=1
+    )
     ignore_difficult: bool = setting(
         True, "In scoring, objects marked difficult are neither missed nor found, as in VOC."
     )

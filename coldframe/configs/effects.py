@@ -19,7 +19,7 @@ _GROUPS = {
     "all_reduce_alg deterministic",
     "trainer.": "steps_per_loop summary_interval checkpoint_interval max_to_keep best_checkpoint_ "
     "validation_interval early_stopping_patience continuous_eval_timeout loss_upper_bound "
-    "input_pictures profile_steps callbacks",
+    "num_evaluations input_pictures profile_steps callbacks",
     "task.": "test_data",
     "task.train_data.": _WHERE_AND_HOW_FAST,
     "task.validation_data.": f"{_WHERE_AND_HOW_FAST} global_batch_size dtype seed cycle_length "

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from coldframe.configs.auto import Auto
 from coldframe.configs.base import Config, Listed, Problem, setting
 from coldframe.configs.data import DataConfig, HeldOutConfig
+from coldframe.configs.models import Backbone
 from coldframe.configs.optimization import OptimizationConfig, ParameterGroup
 from coldframe.errors import did_you_mean
 
@@ -67,7 +69,15 @@ class TaskConfig(Config):
     init_checkpoint_modules: str | list[str] | None = setting(
         "all", "Parts to initialise: all, or some of backbone, decoder and head."
     )
-    freeze_backbone: bool = setting(False, "Keep the backbone's weights and statistics fixed.")
+    freeze_backbone: bool | Auto = setting(
+        False, "Keep the backbone's weights and statistics fixed; auto does so on a CPU."
+    )
+    cached_views: int | Auto | None = setting(
+        None,
+        "With freeze_backbone: train on this many augmented views of each image, whose features "
+        "are computed once. auto suits the time.",
+        at_least=1,
+    )
     freeze_to_level: int | None = setting(
         None, "With init_checkpoint, keep the backbone fixed up to this level.", at_least=2
     )
@@ -97,7 +107,11 @@ class TaskConfig(Config):
 
     def parameter_groups(self, optimization: OptimizationConfig) -> list[ParameterGroup]:
         """Those that follow from the task's own settings."""
-        return [ParameterGroup(pattern="backbone/*", frozen=True)] * self.freeze_backbone
+        backbone = getattr(self.model, "backbone", None)
+        backbone = backbone if isinstance(backbone, Backbone) else Backbone()
+        if self.freeze_backbone:
+            return [ParameterGroup(pattern=f"{backbone.pretrained_part}/*", frozen=True)]
+        return backbone.parameter_groups() if self.init_checkpoint else []
 
     @property
     def init_modules(self) -> list[str]:
@@ -108,6 +122,10 @@ class TaskConfig(Config):
         for module in set(self.init_modules) - set(MODULES):
             hint = did_you_mean(module, MODULES)
             yield "init_checkpoint_modules", f'has "{module}", not one of {MODULES}.{hint}'
+        if isinstance(self.cached_views, int) and not self.freeze_backbone:
+            yield "cached_views", "needs freeze_backbone: true. Set that, or set this to null."
+        if self.cached_views and self.freeze_backbone and self.train_data.tf_data_service_address:
+            yield "cached_views", "leaves no work for the tf.data service. Set one of them to null."
         for entry in self.classes or []:
             if self.model.num_classes and entry.output >= self.model.num_classes:
                 yield "classes", f"has output {entry.output}, beyond model.num_classes."
@@ -121,8 +139,12 @@ class TrainerConfig(Config):
     train_steps: int | None = setting(
         1000, "Length of the run in updates.", at_least=1, replaces="train_epochs", scales="steps"
     )
-    train_epochs: float | None = setting(
-        None, "Length of the run in passes over the data.", above=0, replaces="train_steps"
+    train_epochs: float | Auto | None = setting(
+        None,
+        "Length of the run in passes over the data. auto follows its amount, and on a CPU ends "
+        "within ten minutes.",
+        above=0,
+        replaces="train_steps",
     )
     optimizer_config: OptimizationConfig = setting(OptimizationConfig, "How weights are updated.")
     gradient_accumulation_steps: int = setting(1, "Batches that make one update.", at_least=1)
@@ -135,7 +157,10 @@ class TrainerConfig(Config):
     )
     max_to_keep: int = setting(5, "Checkpoints kept, besides the best.", at_least=1)
     validation_interval: int = setting(
-        1000, "Steps between evaluations.", at_least=1, scales="steps"
+        1000, "Steps between evaluations.", at_least=1, scales="steps", replaces="num_evaluations"
+    )
+    num_evaluations: int | None = setting(
+        None, "Sets validation_interval so that there are this many in the run.", at_least=1
     )
     validation_steps: int = setting(-1, "Most batches per evaluation; -1 is all.", at_least=-1)
     best_checkpoint_eval_metric: str = setting(

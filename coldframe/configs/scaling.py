@@ -12,12 +12,13 @@ A new network needs a number of small updates, however many examples each has. W
 and the rate raised at once, the first steps can leave a head's units dead.
 """
 
+import copy
 import itertools
 import math
 from typing import Any
 
 from coldframe.configs.base import fields_of, rules_of, walk
-from coldframe.configs.experiment import ExperimentConfig
+from coldframe.configs.experiment import ExperimentConfig, TrainerConfig
 from coldframe.configs.optimization import SGD
 from coldframe.errors import ConfigError
 
@@ -51,6 +52,27 @@ def scale_to_batch(config: ExperimentConfig) -> Changes:
                 setattr(group, name, new)
                 changes[prefix + name] = old, new
     return changes
+
+
+def stretch(trainer: TrainerConfig, written: TrainerConfig, steps: int) -> None:
+    """Gives `trainer` the schedule of `written`, over this many steps.
+
+    A warm-up keeps its length, up to a third of the run. Intervals keep theirs.
+    """
+    factor, schedule = (
+        steps / (written.train_steps or steps),
+        copy.deepcopy(written.optimizer_config),
+    )
+    for _, group in walk(schedule) if factor != 1 else ():
+        for name, field in fields_of(group).items():
+            kind, old = rules_of(field).scales, getattr(group, name)
+            if old and kind == "steps":
+                setattr(group, name, _scaled(old, kind, factor, 1))
+            elif old and kind == "warm-up":
+                setattr(group, name, min(old, max(steps // 3, round(old * factor))))
+    trainer.train_steps, trainer.optimizer_config = steps, schedule
+    if trainer.num_evaluations:
+        trainer.validation_interval = math.ceil(steps / trainer.num_evaluations)
 
 
 def _power_of_rate(config: ExperimentConfig) -> float:

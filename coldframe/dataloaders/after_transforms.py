@@ -27,12 +27,13 @@ class _AfterTransforms(Parser):
     def __init__(self, transforms: Transforms, parser: Parser) -> None:
         self._transforms, self.host_only = transforms, parser.host_only
         self.group_size = transforms.group_size * parser.group_size
+        self._before = parser.before_transforms
         self._parse_group = tf.function(parser.parse_group, autograph=False)
 
     def parse_group(
         self, examples: list[Example], seed: tf.Tensor, progress: tf.Tensor
     ) -> list[Parsed]:
-        size = self._transforms.group_size
+        size, examples = self._transforms.group_size, list(map(self._before, examples))
         # The first is the parser's usual seed, so a list that is off leaves its draws alone.
         seeds = [seed, *random.split(tf.reverse(seed, [0]), len(examples))]
         rows = [

@@ -36,13 +36,17 @@ class Parser:
     def __call__(self, example: Example, seed: tf.Tensor | None = None) -> Parsed:
         seed = random.fresh_seed() if seed is None else seed
         if self.listed_transforms and DONE not in example:
-            example = self.listed_transforms(example, seed)
+            example = self.listed_transforms(self.before_transforms(example), seed)
         inputs, labels = self.parse(example, seed)
         return inputs, {key: value for key, value in labels.items() if key != NOTES}
 
     def parse(self, example: Example, seed: tf.Tensor) -> Parsed:
         """The labels may hold NOTES, int32 counts by description, which the trainer reports."""
         raise NotImplementedError
+
+    def before_transforms(self, example: Example) -> Example:
+        """What `parser.transforms` are given, such as the example with a smaller image."""
+        return example
 
     def window(self, example: Example, seed: tf.Tensor) -> tf.Tensor | None:
         """The yxyx pixel box outside which `parse` will not look, or None for the whole image.

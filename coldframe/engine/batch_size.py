@@ -6,15 +6,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from coldframe import files, machine
+from coldframe import machine
+from coldframe.configs.auto import AUTO
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.scaling import scale_to_batch
 from coldframe.console import log
 from coldframe.dataloaders.reader import Batch, Stream
 from coldframe.engine.learner import build_model
-from coldframe.engine.runs.checkpoints import Checkpoints
-from coldframe.engine.runs.continuation import refusal
-from coldframe.engine.runs.directory import RunDirectory
+from coldframe.engine.runs.continuation import begun_with, refusal
 from coldframe.engine.strategy import Cluster, compute_dtype
 from coldframe.ops.tuning import devices
 from coldframe.tasks.base import Task
@@ -22,11 +21,14 @@ from coldframe.tasks.base import Task
 FEWEST = 4
 """Examples on a device, unless the batch as written is smaller. Batch norm suffers with fewer, and
 growing the batch for more costs steps, which no rate makes up for in a short run."""
+BUSY = 16
+"""Examples that keep an accelerator busy. A run of no fixed length takes at least so many."""
 FEW_STEPS = 150
 USABLE = 0.75
 """The share of a device's memory that the estimate may fill."""
 COPIES_OF_WEIGHTS = 6
 """With their gradients, the optimiser's two slots, their averages and one in passing."""
+_BATCH_KEYS = "task.train_data.global_batch_size", "trainer.gradient_accumulation_steps"
 _VIEWS = {"Identity", "IdentityN", "Reshape", "ExpandDims", "Squeeze", "StopGradient"}
 
 
@@ -106,23 +108,24 @@ def memory_of_step(task: Task[Any], dtype: str) -> tuple[int, int]:
 
 
 def _choose(config: ExperimentConfig, task: Task[Any], cluster: Cluster) -> tuple[int, str]:
+    written = config.task.train_data.batch_size
+    if cluster.device_type != "CPU" and config.trainer.train_epochs == AUTO:
+        written = max(written, BUSY)
+    elif cluster.device_type == "CPU" and cluster.replicas == 1 and written <= FEWEST:
+        return written, "on a CPU, small batches learn most in a given time"
     fixed, each = memory_of_step(task, compute_dtype(config.runtime, cluster))
     memory = cluster.exchange([cluster.device_memory()]).min()
-    written = config.task.train_data.batch_size
     size = per_device(written, cluster.replicas, int((USABLE * memory - fixed) // each))
     reason = f"{size} a device, with {cluster}. They should take about "
     reason += f"{machine.gigabytes(fixed + size * each)} of its {machine.gigabytes(memory)}"
     return size * cluster.replicas, reason
 
 
-def _stored(model_dir: str, trains: bool) -> tuple[int, int] | None:
+def _stored(model_dir: str, trains: bool) -> tuple[int, ...] | None:
     """The batch of a run that has begun, and how many of them make a step."""
-    run = RunDirectory(model_dir)
-    if not files.exists(run.params_path) or (trains and not Checkpoints(model_dir).steps()):
+    if not (settings := begun_with(model_dir, trains)):
         return None
-    settings = run.settings()
-    size = settings["task"]["train_data"]["global_batch_size"]
-    return size, settings["trainer"]["gradient_accumulation_steps"]
+    return tuple(settings[key] for key in _BATCH_KEYS)
 
 
 def _say(cluster: Cluster, text: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from coldframe import files
 from coldframe.configs.data import DataConfig
-from coldframe.configs.experiment import ExperimentConfig, TaskConfig
+from coldframe.configs.experiment import TaskConfig
 from coldframe.console import log
 from coldframe.dataloaders.checks import check_sample
 from coldframe.dataloaders.reader import Reader
@@ -46,15 +46,6 @@ def checked_reader(task: Task[Any], name: str) -> Reader:
     if not data.is_training:
         task.build_evaluator()  # It reads annotation_file, which must not fail hours from now.
     return reader
-
-
-def count_steps(config: ExperimentConfig, task: Task[Any]) -> None:
-    """Turns epochs into steps."""
-    trainer, data = config.trainer, config.task.train_data
-    if trainer.train_epochs is not None:
-        data.num_examples = data.num_examples or task.build_reader(data).count()
-        steps = math.ceil(trainer.train_epochs * data.num_examples / config.examples_per_step)
-        trainer.train_steps, trainer.train_epochs = steps, None
 
 
 def note_overlap(config: TaskConfig, train: Reader, validation: Reader | None) -> None:

@@ -1,17 +1,24 @@
 """A task's model and optimiser on their devices, and their state as named arrays."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import ExperimentConfig, TaskConfig
+from coldframe.dataloaders.parser import Labels
+from coldframe.dataloaders.reader import Stream
+from coldframe.engine.feature_cache import FEATURES, FeatureCache
 from coldframe.engine.optim import groups
 from coldframe.engine.optim.optimizer import Optimizer
 from coldframe.engine.strategy import Cluster, compute_dtype
 from coldframe.errors import ConfigError, UserError
+from coldframe.models.trunk import Trunk
 from coldframe.models.weights import named_weights
 from coldframe.tasks.base import Task
 
@@ -67,6 +74,28 @@ class Learner:
                 task_groups=task_groups,
             )
         self._agree = tf.function(lambda: cluster.strategy.run(self._average), autograph=False)
+        self._trunk: Trunk | None = None
+        self.cache: FeatureCache | None = None
+
+    def use_cache(self, folder: Path | None = None, rows: int | None = None) -> None:
+        """If `cached_views` asks for it. `rows` is the number of training examples to store."""
+        if isinstance(views := self.task.config.cached_views, int):
+            data = self.task.config.train_data
+            rows = rows or views * (data.num_examples or self.task.build_reader(data).count())
+            self._trunk = Trunk(self.model)
+            self.cache = FeatureCache(self.task, self._trunk, rows, folder)
+
+    def batches(
+        self, data: DataConfig, context: tf.distribute.InputContext, stream: Stream
+    ) -> tf.data.Dataset:
+        if self.cache:
+            return self.cache.rows(data, self.config.runtime.seed).batches(data, context, stream)
+        return self.task.build_batches(data, context, stream)
+
+    def outputs(self, inputs: Any, labels: Labels, *, training: bool) -> Any:
+        """The model's, for a prepared batch, with any features that the cache has put in it."""
+        with self._trunk.supplying(labels.get(FEATURES)) if self._trunk else nullcontext():
+            return self.model(inputs, training=training)
 
     @property
     def step(self) -> int:

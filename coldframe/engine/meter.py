@@ -15,14 +15,18 @@ class Meter:
         self._window: defaultdict[str, float] = defaultdict(float)
         self._recent: defaultdict[str, float] = defaultdict(float)
         self._losses: list[str] = []
+        self._is_traced = False
+
+    def skip_next_call(self) -> None:
+        self._is_traced = False
 
     def add(self, outcome: Outcome, seconds: float) -> None:
         values = {**outcome.loss_sums, "steps": outcome.steps}
-        if self._losses:  # The first call also traces and compiles, so it is not timed.
+        if self._is_traced:  # The first call also traces and compiles, so it is not timed.
             values |= {"timed steps": outcome.steps, "seconds": seconds}
             if outcome.seconds_waiting is not None:
                 values["waiting"] = outcome.seconds_waiting
-        self._losses = list(outcome.loss_sums)
+        self._losses, self._is_traced = list(outcome.loss_sums), True
         for name, value in values.items():
             self._window[name] += value
             self._recent[name] = MEMORY * self._recent[name] + value

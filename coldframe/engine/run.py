@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from coldframe.configs.effects import effect_of
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.console import log, show_log
 from coldframe.dataloaders.reader import Reader
+from coldframe.engine.budget import Budget, Pacer
 from coldframe.engine.callbacks.base import Callback, Callbacks, RunState
 from coldframe.engine.callbacks.logs import MetricsLog, TensorBoard
 from coldframe.engine.callbacks.report import Report
@@ -22,7 +24,7 @@ from coldframe.engine.callbacks.stopping import EarlyStopping, out_of_patience
 from coldframe.engine.failures import explained_failures
 from coldframe.engine.learner import Learner
 from coldframe.engine.modes import check_mode
-from coldframe.engine.plan import make_plan
+from coldframe.engine.plan import Plan, make_plan
 from coldframe.engine.runs import locks
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.continuation import Continuation
@@ -46,21 +48,25 @@ def run(
     mode: str = "train_and_eval",
     strategy: tf.distribute.Strategy | None = None,
     callbacks: Iterable[Callback] = (),
+    minutes: float | None = None,
+    started: float | None = None,
 ) -> dict[str, Any]:
     """Trains or evaluates in `model_dir`, resuming what is there. `config` is left unchanged.
 
     Returns the last line written to `metrics.jsonl`. A `strategy` takes the place of the one that
-    `config.runtime` describes. `callbacks` follow those of `trainer.callbacks`. Faults that the
-    user can mend raise UserError.
+    `config.runtime` describes. `callbacks` follow those of `trainer.callbacks`. With `minutes`,
+    the schedule is fitted to end that long after `started`, a `time.monotonic()` that is by default
+    now. Faults that the user can mend raise UserError.
     """
+    started = started or time.monotonic()
     check_mode(mode)
     show_log()
     model_dir = os.path.expanduser(model_dir)
     trains, scores = mode.startswith("train"), mode != "train"
     if mode == "eval" and not Checkpoints(model_dir).steps():
         Checkpoints(model_dir).require()
-    plan = make_plan(config, model_dir, mode, strategy)
-    config, task, cluster, train_reader, _ = plan
+    plan = make_plan(config, model_dir, mode, strategy, minutes, started)
+    config, task, cluster, train_reader, *_ = plan
     users = [*(entry.build() for entry in config.trainer.callbacks if cluster.is_chief), *callbacks]
     if strangers := [callback for callback in users if not isinstance(callback, Callback)]:
         raise ConfigError(f"{strangers[0]!r} is not an instance of a coldframe.Callback subclass.")
@@ -69,19 +75,14 @@ def run(
             if is_taken and cluster.is_chief:
                 stack.enter_context(locks.hold(model_dir, role))
         if train_reader:
-            return _train(config, task, cluster, users, train_reader, model_dir, mode)
+            return _train(plan, users, train_reader, model_dir, mode)
         return _score(config, task, cluster, users, model_dir, mode)
 
 
 def _train(
-    config: ExperimentConfig,
-    task: Task[Any],
-    cluster: Cluster,
-    users: Sequence[Callback],
-    reader: Reader,
-    model_dir: str,
-    mode: str,
+    plan: Plan, users: Sequence[Callback], reader: Reader, model_dir: str, mode: str
 ) -> Line:
+    config, task, cluster, *_ = plan
     directory, checkpoints = RunDirectory(model_dir), Checkpoints(model_dir)
     paths = [part.path for part in reader.source.parts]
     continuation = Continuation(directory, config) if checkpoints.steps() else None
@@ -90,6 +91,9 @@ def _train(
         directory.check_free()
     learner = Learner(config, task, cluster)
     state = _restore(learner, checkpoints)
+    pacer = plan.budget and Pacer(plan.budget, plan.written, learner, state, mode)
+    if learner.step < (config.trainer.train_steps or 0):
+        learner.use_cache()
     scores = ScoreKeeper(learner, model_dir) if mode != "train" else None
     on_the_way = scores if mode == "train_and_eval" else None
 
@@ -108,10 +112,10 @@ def _train(
             pending.append(functools.partial(directory.record_launch, *launch))
         else:
             directory.record_launch(*launch)
-        _say_plan(learner, model_dir, is_over)
+        _say_plan(learner, model_dir, is_over, plan.budget)
     with _callbacks(learner, model_dir, mode, users) as callbacks:
         if not is_over:
-            Trainer(learner, callbacks, on_the_way, state, pending).train()
+            Trainer(learner, callbacks, on_the_way, state, pending, pacer).train()
         if scores and learner.step:
             return scores.score(callbacks)
         return (MetricsFile(model_dir).read("train") or [{}])[-1]
@@ -174,15 +178,18 @@ def _restore(learner: Learner, checkpoints: Checkpoints) -> dict[str, Any]:
     return checkpoint.state
 
 
-def _say_plan(learner: Learner, model_dir: str, is_over: bool) -> None:
+def _say_plan(learner: Learner, model_dir: str, is_over: bool, budget: Budget | None) -> None:
     config = learner.config
     if is_over:
         is_early = learner.step < (config.trainer.train_steps or 0)
-        limit = "early_stopping_patience" if is_early else "train_steps"
+        limit = "early_stopping_patience" if is_early else "--minutes" if budget else "train_steps"
         log.info(f"{model_dir} is trained to step {learner.step}. For more, raise {limit}.")
         return
+    length = f"{config.trainer.train_steps:,} steps"
+    if budget:
+        length = f"{'at most ' * budget.is_ceiling}{budget.minutes:g} minutes, in steps"
     log.info(
         f"Training {config.experiment or type(learner.task).__name__} in {model_dir}: "
-        f"{config.trainer.train_steps:,} steps of {config.examples_per_step} examples, "
+        f"{length} of {config.examples_per_step} examples, "
         f"{learner.model.count_params():,} weights, {learner.dtype} on {learner.cluster}."
     )

@@ -40,8 +40,10 @@ class TrainLoop:
             stream = Stream(
                 config.runtime.seed, start, (config.trainer.train_steps or 1) * per_step
             )
-            return learner.task.build_batches(config.task.train_data, context, stream)
+            return learner.batches(config.task.train_data, context, stream)
 
+        if learner.cache:  # Here, since a strategy builds datasets on the host.
+            learner.cache.rows(config.task.train_data, config.runtime.seed)
         self._iterator = learner.cluster.iterate(
             self._strategy.distribute_datasets_from_function(build)
         )

@@ -25,7 +25,7 @@ class TrainStep:
     def __init__(self, learner: Learner) -> None:
         self._task, self._model, self._optimizer = learner.task, learner.model, learner.optimizer
         self._cluster, self._seed = learner.cluster, learner.config.runtime.seed
-        self._loss_factor = learner.loss_factor
+        self._outputs, self._loss_factor = learner.outputs, learner.loss_factor
         weights = {id(weight) for weight in self._model.weights}
         self._seed_states = [v.value for v in self._model.variables if id(v) not in weights]
         self._use_xla = learner.config.runtime.enable_xla and self._can_compile()
@@ -51,7 +51,7 @@ class TrainStep:
         weights = list(self._optimizer.weights.values())
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(weights)
-            losses = self._task.compute_losses(labels, self._model(inputs, training=True))
+            losses = self._task.compute_losses(labels, self._outputs(inputs, labels, training=True))
             if divisors is None:
                 divisors = self._divisors(losses, 1)
                 if self._cluster.replicas > 1:
@@ -112,7 +112,7 @@ class TrainStep:
                 return self._divisors(self._task.compute_losses(labels, zeros), len(pairs))
             self._reseed(index)
             with keras.StatelessScope():  # Moving averages and seeds must advance only once.
-                outputs = self._model(inputs, training=True)
+                outputs = self._outputs(inputs, labels, training=True)
             divisors = self._divisors(self._task.compute_losses(labels, outputs), len(pairs))
             if _is_static(outputs) and not _depends(divisors, outputs):
                 blank.append(tf.nest.map_structure(tf.TensorSpec.from_tensor, outputs))

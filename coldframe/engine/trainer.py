@@ -10,11 +10,13 @@ import tensorflow as tf
 
 from coldframe.console import log
 from coldframe.dataloaders.checks import explained
+from coldframe.engine.budget import Pacer
 from coldframe.engine.callbacks.base import Callbacks
 from coldframe.engine.callbacks.screen import show_notes
 from coldframe.engine.learner import Learner
 from coldframe.engine.meter import Meter
 from coldframe.engine.runs.checkpoints import Checkpoints
+from coldframe.engine.runs.directory import RunDirectory
 from coldframe.engine.score_keeper import ScoreKeeper
 from coldframe.engine.signals import StopRequest
 from coldframe.engine.train_loop import TrainLoop
@@ -34,12 +36,13 @@ class Trainer:
         scores: ScoreKeeper | None,
         state: Mapping[str, Any],
         before_first_save: list[Callable[[], None]],
+        pacer: Pacer | None = None,
     ) -> None:
         self._before_save, model_dir = before_first_save, callbacks.run.model_dir
         self._learner, self._callbacks, self._scores = learner, callbacks, scores
         self._config, self._cluster = learner.config.trainer, learner.cluster
         self._model_dir, self._checkpoints = model_dir, Checkpoints(model_dir)
-        self._last_step = self._config.train_steps or 0
+        self._pacer = pacer
         self._step = self._saved_step = learner.step
         self._positions = state.get("positions", [])
         self._notes: Counter[str] = Counter(state.get("notes", {}))
@@ -48,6 +51,10 @@ class Trainer:
         self._signal = 0
         """The signal that any worker has received."""
         self._is_profiling = False
+
+    @property
+    def _last_step(self) -> int:
+        return self._config.train_steps or 0
 
     def train(self) -> None:
         if self._step:
@@ -72,6 +79,9 @@ class Trainer:
             steps_per_call = self._advance(steps_per_call)
             self._record()
             self._evaluate_if_due()
+            if self._pacer and self._pacer.refit():
+                self._follow_new_length()
+                steps_per_call = 1
         if self._saved_step != self._step:
             self._save()
 
@@ -94,12 +104,21 @@ class Trainer:
         if not abs(outcome.last_loss) <= config.loss_upper_bound:
             raise self._diverged(f"the loss is {outcome.last_loss:g}")
         self._meter.add(outcome, seconds)
+        if self._pacer:
+            self._pacer.trained(outcome.steps, seconds)
         self._note(outcome.notes)
         fitting = min(config.steps_per_loop, SECONDS_PER_CALL * outcome.steps / seconds)
         # Workers must stop at the same step, so each learns of the others' signals.
         agreed = self._cluster.exchange([self._stop.signal, fitting])
         self._signal = int(agreed[:, 0].max())
         return max(int(agreed[:, 1].min()), 1)
+
+    def _follow_new_length(self) -> None:
+        self._save()
+        if self._cluster.is_chief:
+            RunDirectory(self._model_dir).record_settings(self._learner.config)
+        self._loop = TrainLoop(self._learner, self._loop.positions())
+        self._meter.skip_next_call()
 
     def _record(self) -> None:
         config, run = self._config, self._callbacks.run
@@ -123,6 +142,7 @@ class Trainer:
         self._learner.agree_on_statistics()
         state = {"step": self._step, "positions": self._loop.positions(), "notes": +self._notes}
         state["outputs"] = self._learner.output_names
+        state |= self._pacer.state if self._pacer else {}
         arrays = self._learner.arrays()
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise self._diverged("a weight is not finite")
@@ -140,7 +160,10 @@ class Trainer:
 
         is_due = self._is_due(self._config.validation_interval)
         if self._scores and is_due and self._step not in self._scores.scored_steps:
+            started = time.perf_counter()
             self._scores.score(self._callbacks, check=stop_if_asked)
+            if self._pacer:
+                self._pacer.scored(time.perf_counter() - started)
 
     def _note(self, notes: Counter[str]) -> None:
         for name in (+notes).keys() - (+self._notes).keys():

@@ -44,8 +44,10 @@ class ValidationPass:
         self._learner, self._task = learner, learner.task
         data = learner.config.task.validation_data
         self._reader = self._task.build_reader(data)
+        if learner.cache:
+            learner.cache.rows(data, learner.config.runtime.seed)
         self._batches = learner.cluster.strategy.distribute_datasets_from_function(
-            lambda context: self._task.build_batches(data, context, Stream())
+            lambda context: learner.batches(data, context, Stream())
         )
         # Truth is read apart from the batches, so that it is never cut and may hold strings.
         self._truth = self._reader.examples().prefetch(data.batch_size)
@@ -144,7 +146,7 @@ class ValidationPass:
     def _replica(self, inputs: Any, labels: Any, position: tf.Tensor) -> Any:
         model = self._learner.model
         inputs, labels = self._task.prepare(inputs, labels, training=False)
-        outputs = model(inputs, training=False)
+        outputs = self._learner.outputs(inputs, labels, training=False)
 
         def remembering(given: Any, training: bool = False) -> Any:
             return outputs if given is inputs else model(given, training=False)

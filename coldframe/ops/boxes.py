@@ -64,6 +64,23 @@ def iou_of_sides(first: list[tf.Tensor], second: list[tf.Tensor]) -> tf.Tensor:
     return overlap / tf.maximum(areas[0] + areas[1] - overlap, EPSILON)
 
 
+def generalised_iou(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    """`iou`, less the share of the box around both that neither covers (Rezatofighi et al. 2019).
+
+    A box whose sides have crossed has no area.
+    """
+
+    def between(low: tf.Tensor, high: tf.Tensor) -> tf.Tensor:
+        height, width = tf.unstack(tf.nn.relu(high - low), 2, axis=-1)
+        return height * width
+
+    (low, high), (other_low, other_high) = tf.split(first, 2, -1), tf.split(second, 2, -1)
+    overlap = between(tf.maximum(low, other_low), tf.minimum(high, other_high))
+    union = between(low, high) + between(other_low, other_high) - overlap
+    hull = between(tf.minimum(low, other_low), tf.maximum(high, other_high))
+    return overlap / tf.maximum(union, EPSILON) - (hull - union) / tf.maximum(hull, EPSILON)
+
+
 def encode_boxes(boxes: tf.Tensor, anchors: tf.Tensor) -> tf.Tensor:
     """Offsets that move `anchors` onto `boxes`, both in pixels: dy, dx, ln dh, ln dw."""
     centre, size = centre_and_size(boxes)

@@ -16,6 +16,7 @@ import keras
 import tensorflow as tf
 
 from coldframe import registry
+from coldframe.configs.auto import Means
 from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import TaskConfig
 from coldframe.dataloaders.parser import Labels, ParseFunction, Parser
@@ -90,9 +91,14 @@ class Task(TaskServing[C], TaskWeights[C], TaskPictures):
         return self.directions.get(metric) or self.directions.get(metric.partition("/")[0])
 
 
-def get_task(config: TaskConfig) -> Task[Any]:
-    """The task that `config` describes, with its own copy completed from the data."""
+def get_task(config: TaskConfig, means: Means | None = None) -> Task[Any]:
+    """The task that `config` describes, with its own copy completed from the data.
+
+    Settings that are `auto` suit the `means`, by default ten minutes on a laptop.
+    """
     task: Task[Any] = registry.task_class(config)(config)
+    if means:
+        task.means = means
     with contextlib.suppress(UserError):  # A task without data has uses. `resolve` raises it.
         task._complete()
     return task

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import tensorflow as tf
 
 from coldframe.configs import class_table
+from coldframe.configs.auto import AUTO, Means, derive
 from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import TaskConfig
 from coldframe.configs.loading.loader import checked_copy
@@ -16,7 +17,7 @@ from coldframe.dataloaders.parser import Labels, ParseFunction, Parser
 from coldframe.dataloaders.reader import Batch, Reader, Stream
 from coldframe.models.pretrained.loaders import fit_to_weights
 from coldframe.records.classes import ClassTable
-from coldframe.tasks import resolution
+from coldframe.tasks import resolution, sizing
 
 C = TypeVar("C", bound=TaskConfig)
 InputContext: TypeAlias = tf.distribute.InputContext
@@ -24,6 +25,8 @@ InputContext: TypeAlias = tf.distribute.InputContext
 
 class TaskData(Generic[C]):
     uses_classes = True
+    means = Means()
+    """The devices and the time of the run, for settings that are `auto`."""
 
     def __init__(self, config: C) -> None:
         self.config = checked_copy(config)
@@ -97,7 +100,12 @@ class TaskData(Generic[C]):
 
     def _complete(self) -> None:
         if not self._is_complete:
+            config = self.config
+            if config.freeze_backbone == AUTO:
+                derive(config, "freeze_backbone", *sizing.whether_to_freeze(config, self.means))
             self.complete_config()
+            if config.cached_views == AUTO:
+                derive(config, "cached_views", *sizing.views_to_cache(self))
             self._is_complete = True
 
     def _unlabelled_reader(self) -> Reader | None:

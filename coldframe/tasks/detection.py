@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import tensorflow as tf
 
+from coldframe.configs.auto import AUTO, settled
 from coldframe.configs.data import DataConfig
 from coldframe.configs.detection import DetectionTaskConfig
 from coldframe.dataloaders.decoder import Example
@@ -100,6 +101,13 @@ class DetectionTask(Task[C]):
         """
         raise NotImplementedError
 
+    def resolve(self) -> C:
+        config: Any = super().resolve()
+        if config.max_num_eval_detections == AUTO:
+            generator = getattr(config.model, "detection_generator", None)
+            config.max_num_eval_detections = max(getattr(generator, "max_num_detections", 0), 100)
+        return self.config
+
     def build_serving(self) -> DetectionServing:
         size = self.config.model.size
         return DetectionServing(self.serving_parser(), size, self.classes.names, self.fit)
@@ -139,7 +147,7 @@ class DetectionTask(Task[C]):
         return BoxEvaluator(
             self.classes.names,
             config.annotation_file or None,
-            config.max_num_eval_detections,
+            settled(config.max_num_eval_detections),
             config.ignore_difficult,
         )
 

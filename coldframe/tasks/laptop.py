@@ -1,7 +1,10 @@
 """What the small recipes of image tasks share: they train on a user's own data on a CPU."""
 
+from collections.abc import Sequence
+
 from coldframe.configs import optimization as opt
-from coldframe.configs.experiment import ExperimentConfig, TaskConfig, TrainerConfig
+from coldframe.configs.auto import AUTO
+from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, TaskConfig, TrainerConfig
 
 
 def laptop_experiment(
@@ -20,3 +23,18 @@ def laptop_experiment(
         optimizer_config=opt.adamw_with_cosine(adamw, rate, warmup_steps=30),
     )
     return ExperimentConfig(task=task, trainer=trainer)
+
+
+def self_sizing_experiment(
+    task: TaskConfig, *, rate: float, groups: Sequence[opt.ParameterGroup] = ()
+) -> ExperimentConfig:
+    """Its length follows the data and the time, and its batch and precision the devices."""
+    adamw = opt.AdamW(weight_decay_rate=0.05, global_clipnorm=10.0)
+    config = laptop_experiment(task, steps=1000, rate=rate, adamw=adamw, scorings=1, saves=4)
+    task.train_data.global_batch_size = task.validation_data.global_batch_size = AUTO
+    trainer = config.trainer
+    trainer.train_steps, trainer.train_epochs, trainer.num_evaluations = None, AUTO, 2
+    trainer.optimizer_config.ema = opt.EMA(average_decay=0.99, trainable_weights_only=False)
+    trainer.optimizer_config.parameter_groups = list(groups)
+    config.runtime = RuntimeConfig(mixed_precision_dtype="auto")
+    return config

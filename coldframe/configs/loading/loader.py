@@ -44,7 +44,9 @@ def read_layers(
 
 
 def from_layers(name: str | None, layers: list[nodes.Node]) -> ExperimentConfig:
-    name = name or _named_experiment(layers)
+    name = name or named_experiment(layers)
+    if not name:
+        raise ConfigError("Name a recipe with --experiment. `coldframe list` shows them.")
     if name.startswith(garden.PREFIX):
         garden.trainer_of(name)
         raise ConfigError(
@@ -64,14 +66,14 @@ def to_yaml(config: Config) -> str:
     return yaml.dump(config.as_dict(), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
-def _named_experiment(layers: list[nodes.Node]) -> str:
+def named_experiment(layers: list[nodes.Node]) -> str | None:
     for layer in reversed(layers):
         node = layer.value.get("experiment") if isinstance(layer.value, dict) else None
         if node and isinstance(node.value, str):
             if node.value not in registry.experiments.names():
                 raise ConfigError(f"{node.place}: {registry.experiments.unknown(node.value)}")
             return node.value
-    raise ConfigError("Name a recipe with --experiment. `coldframe list` shows them.")
+    return None
 
 
 class _Dumper(yaml.SafeDumper):

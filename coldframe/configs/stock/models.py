@@ -1,7 +1,7 @@
 """The stock backbones, necks and loaders of weights."""
 
 from coldframe.configs.darknet import Darknet, YoloDecoder
-from coldframe.configs.models import FPN, MobileNet, ResNet
+from coldframe.configs.models import FPN, DINOv2, MobileNet, ResNet
 from coldframe.registry import register_variant, register_weights
 
 _BACKBONES, _NECKS = "coldframe.models.backbones", "coldframe.models.necks"
@@ -9,6 +9,7 @@ _BACKBONES, _NECKS = "coldframe.models.backbones", "coldframe.models.necks"
 register_variant("backbone", "resnet", ResNet, f"{_BACKBONES}.resnet:build_resnet")
 register_variant("backbone", "mobilenet", MobileNet, f"{_BACKBONES}.mobilenet:build_mobilenet")
 register_variant("backbone", "darknet", Darknet, f"{_BACKBONES}.darknet:build_darknet")
+register_variant("backbone", "dinov2", DINOv2, f"{_BACKBONES}.dinov2:build_dinov2")
 register_variant("neck", "fpn", FPN, f"{_NECKS}.fpn:build_fpn")
 register_variant("neck", "yolo_decoder", YoloDecoder, f"{_NECKS}.pan:build_yolo_neck")
 

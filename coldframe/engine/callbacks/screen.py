@@ -13,9 +13,13 @@ class Screen(Callback):
     def __init__(self) -> None:
         self._bar = contextlib.ExitStack()
         self._update: Update | None = None
+        self._total: int | None = None
 
     def on_progress(self, run: RunState) -> None:
         total = run.config.trainer.train_steps
+        if total != self._total:  # A budget has changed it.
+            self._close()
+        self._total = total
         self._update = self._update or self._bar.enter_context(progress("step", total))
         self._update(run.step, run.pace)
 

@@ -11,6 +11,7 @@ from coldframe.engine.optim.groups import Treatment
 from coldframe.engine.optim.schedules import build_schedule
 from coldframe.engine.optim.update_rules import UpdateContext, is_kernel
 from coldframe.models.weights import named_weights
+from coldframe.ops.tuning.internals import layers_in
 
 INITIAL_LOSS_SCALE = 2.0**15
 STEPS_TO_DOUBLE_SCALE = 2000
@@ -32,13 +33,11 @@ class Optimizer:
         named = named_weights(model)
         trainable = {id(weight) for weight in model.trainable_weights}
         self.weights = {name: w.value for name, w in named.items() if id(w) in trainable}
-        self.schedule = build_schedule(config, train_steps)
         groups = [*task_groups, *config.parameter_groups]
         self._treatments = {name: Treatment.of(name, groups) for name in self.weights}
-        kinds = dict.fromkeys(self._treatments.values())
-        self._schedules = {kind: kind.schedule(config, train_steps) for kind in kinds}
+        self.set_schedule(config, train_steps)
         self._settings, self._rule = config.optimizer.get(), config.optimizer.build()
-        self._l2_weight_decay, self._ema = l2_weight_decay, config.ema
+        self._l2_weight_decay = l2_weight_decay
         self._is_dynamic = loss_scale == "dynamic"
 
         self.step, self._updates, self._calm_steps = (_variable(tf.int64) for _ in range(3))
@@ -49,7 +48,13 @@ class Optimizer:
             name: [_variable(weight.dtype, weight.shape) for _ in self._rule.slots]
             for name, weight in self.weights.items()
         }
-        floats = {name: w.value for name, w in named.items() if w.value.dtype.is_floating}
+        # Nothing in a frozen layer changes, so it needs neither an average nor an exchange.
+        fixed = {id(w) for layer in layers_in(model) if not layer.trainable for w in layer.weights}
+        floats = {
+            name: w.value
+            for name, w in named.items()
+            if w.value.dtype.is_floating and (id(w) in trainable or id(w) not in fixed)
+        }
         only_trainable = self._ema is None or self._ema.trainable_weights_only
         self._averaged = {} if self._ema is None else self.weights if only_trainable else floats
         self.averages = {name: _variable(w.dtype, w.shape) for name, w in self._averaged.items()}
@@ -61,6 +66,12 @@ class Optimizer:
         ]
         """What the forward pass updates, and so may differ between replicas."""
         self.restart_averages()
+
+    def set_schedule(self, config: OptimizationConfig, train_steps: int) -> None:
+        """Functions that were traced before keep the old one."""
+        self.schedule, self._ema = build_schedule(config, train_steps), config.ema
+        kinds = dict.fromkeys(self._treatments.values())
+        self._schedules = {kind: kind.schedule(config, train_steps) for kind in kinds}
 
     @property
     def variables(self) -> dict[str, tf.Variable]:

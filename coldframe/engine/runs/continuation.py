@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from coldframe import files
-from coldframe.configs.compare import differences
+from coldframe.configs.compare import differences, flatten
 from coldframe.configs.effects import effect_of
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.console import log
+from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.directory import CALLBACKS, RunDirectory
 from coldframe.engine.runs.fingerprints import Fingerprint, fingerprint, names_and_sizes
 from coldframe.errors import ConfigError
@@ -78,6 +79,14 @@ class Continuation:
         if keys:
             lines = describe(self._changes, keys)
             raise refusal(self._directory.path, f"holds a run with {what}", lines)
+
+
+def begun_with(model_dir: str, trains: bool) -> dict[str, Any]:
+    """The stored settings by dotted keys; none if training there would start afresh."""
+    run = RunDirectory(model_dir)
+    if not files.exists(run.params_path) or (trains and not Checkpoints(model_dir).steps()):
+        return {}
+    return flatten(run.settings())
 
 
 def same_data(directory: RunDirectory, paths: Sequence[str]) -> tuple[Fingerprint, bool]:

@@ -106,6 +106,9 @@ class RunDirectory:
         info = {"format_version": FORMAT_VERSION, "data": data, "launches": launches}
         info["plugins"] = plugins.loaded
         files.write_atomically(self._info_path, json.dumps(info, indent=2) + "\n")
+        self.record_settings(config)
+
+    def record_settings(self, config: ExperimentConfig) -> None:
         files.write_atomically(self.params_path, to_yaml(config))
 
     def _upgrade(self) -> list[nodes.Node]:

@@ -23,7 +23,7 @@ def initialise(model: keras.Model, task: Task[Any]) -> None:
     wanted = {
         name: weight
         for name, weight in named_weights(model).items()
-        if "all" in modules or name.partition("/")[0] in modules
+        if "all" in modules or name.startswith(tuple(f"{module}/" for module in modules))
     }
     if is_whole:
         names = task.output_names(settings) if names is None and settings else names

@@ -1,4 +1,4 @@
-"""The stock loaders of initial weights: timm's, another run's, and Model Garden's."""
+"""The stock loaders of initial weights: published ones, another run's, and Model Garden's."""
 
 import os
 
@@ -10,20 +10,25 @@ from coldframe.configs.experiment import TaskConfig
 from coldframe.engine.runs.checkpoints import Checkpoints, read_checkpoint
 from coldframe.engine.runs.directory import RunDirectory
 from coldframe.errors import ConfigError
-from coldframe.models.pretrained import garden, timm
+from coldframe.models.pretrained import dinov2, garden, timm
 from coldframe.models.pretrained.loaders import StoredWeights
 
 
 def adapt_to_timm(source: str, config: TaskConfig) -> None:
-    if backbone := getattr(config.model, "backbone", None):
+    if (backbone := getattr(config.model, "backbone", None)) and backbone.type != "dinov2":
         timm.adopt_convention(backbone, source)
 
 
 def read_timm(source: str, model: keras.Model, config: TaskConfig) -> StoredWeights:
     if (backbone := getattr(config.model, "backbone", None)) is None:
         raise ConfigError(f'task.init_checkpoint is "{source}", but the model has no backbone.')
-    arrays = timm.read_pretrained(model.get_layer("backbone"), backbone, source)
-    return StoredWeights({f"backbone/{k}": v for k, v in arrays.items()}, modules=["backbone"])
+    layer = model.get_layer("backbone")
+    if backbone.type == "dinov2":
+        arrays = dinov2.read_dinov2(layer.get_layer("trunk"), source)
+    else:
+        arrays = timm.read_pretrained(layer, backbone, source)
+    part = backbone.pretrained_part
+    return StoredWeights({f"{part}/{k}": v for k, v in arrays.items()}, modules=[part])
 
 
 def adapt_to_run(source: str, config: TaskConfig) -> None:

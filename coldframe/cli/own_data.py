@@ -1,0 +1,97 @@
+"""`coldframe train --data`: from a folder to an experiment, and then to the next commands."""
+
+import argparse
+import itertools
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from coldframe import files
+from coldframe.configs.auto import Means
+from coldframe.configs.experiment import ExperimentConfig
+from coldframe.configs.loading import nodes
+from coldframe.configs.loading.loader import from_layers, named_experiment, read_layers
+from coldframe.configs.starters import DatasetFacts, choose_recipe
+from coldframe.console import log
+from coldframe.datasets import output
+from coldframe.datasets.cache import is_dataset_source, records_folder
+from coldframe.datasets.registry import DEMO_PREFIX
+from coldframe.datasets.tfrecord import holds_records
+from coldframe.engine.runs.continuation import begun_with, same_data
+from coldframe.engine.runs.directory import RunDirectory
+from coldframe.engine.startup import import_tensorflow_quietly
+from coldframe.errors import DataError
+
+
+def start_from(args: argparse.Namespace) -> tuple[ExperimentConfig, str]:
+    """With the run directory. The dataset's settings lie over the recipe's, under the user's."""
+    layers = read_layers(args.config_file, args.params_override)
+    name = args.experiment or named_experiment(layers)
+    folder = _records(args.data, boxes=bool(name) and from_layers(name, []).task.wants_boxes)
+    dataset = nodes.from_file(os.path.join(folder, output.CONFIG))
+    model_dir = os.path.expanduser(args.model_dir or _directory(args, name, folder))
+    # A run keeps its recipe, though the machine may measure slower today.
+    name = name or begun_with(model_dir, trains=True).get("experiment")
+    if not name:
+        summary = output.read_summary(folder)
+        settings: Any = dataset.typed()
+        facts = DatasetFacts(summary["splits"], summary["classes"], settings["task"])
+        name, reason = choose_recipe(facts, _means(args), args.data)
+        log.info(f"The recipe is {name}: {reason}.")
+    return from_layers(name, [dataset, *layers]), model_dir
+
+
+def next_commands(config: ExperimentConfig, model_dir: str) -> str:
+    run = f"--model_dir={shlex.quote(model_dir)}"
+    commands = {f"predict {run} --out=predictions INPUT": "try it on new files"}
+    if config.task.test_data.input_path:
+        commands[f"evaluate {run} --split=test"] = "score it on the test split"
+    commands[f"export {run} --format=onnx --out=model.onnx"] = "ship it"
+    return "Next:" + "".join(f"\n  coldframe {line}  # {why}" for line, why in commands.items())
+
+
+def _records(source: str, *, boxes: bool) -> str:
+    if not output.converted_folder(source) and not source.startswith(DEMO_PREFIX):
+        if files.is_remote(source):
+            raise DataError(
+                f"{source}: is not a converted dataset, and only those are read from a bucket. "
+                "Run `coldframe convert` on a disk, and copy its output there."
+            )
+        if not is_dataset_source(source) and holds_records(Path(source).expanduser()):
+            raise DataError(
+                f"{source}: holds records, which do not say what they are for. Name a recipe with "
+                "--experiment, and the records in task.train_data.input_path, not in --data."
+            )
+    return records_folder(source, boxes=boxes)
+
+
+def _directory(args: argparse.Namespace, experiment: str | None, folder: str) -> str:
+    """`runs/cells-15min`, or `runs/cells-15min-2` if that one has learnt from other data."""
+    source = Path(os.path.abspath(os.path.expanduser(args.data.removeprefix(DEMO_PREFIX))))
+    if not source.is_dir():
+        source = source.parent if source.stem == "data" else source.with_suffix("")
+    parts = [experiment, source.name, args.minutes and f"{args.minutes:g}min"]
+    first = os.path.join("runs", "-".join(filter(None, parts)))
+    shards = files.glob(output.shards(folder, "train"))
+    paths = itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
+    path = next(
+        path
+        for path in paths
+        if not begun_with(path, trains=True) or same_data(RunDirectory(path), shards)[1]
+    )
+    if path != first:
+        log.info(f"{first} has learnt from other data, so this run is {path}.")
+    return path
+
+
+def _means(args: argparse.Namespace) -> Means:
+    import_tensorflow_quietly()
+    import tensorflow as tf
+
+    from coldframe.engine.plan import means_of
+
+    accelerators = bool(args.tpu) or len(tf.config.list_physical_devices("GPU"))
+    if os.environ.get("TF_CONFIG") and not accelerators:
+        return Means()  # Workers must choose alike, so they do not go by their own speed.
+    return means_of(args.minutes, accelerators)

@@ -1,0 +1,59 @@
+"""Measures a dataset of boxes, for settings that are left to the data."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from coldframe.dataloaders.checks import FILES_CHECKED, RECORDS_CHECKED, explained, loaded_examples
+from coldframe.dataloaders.faults import FAULT
+from coldframe.dataloaders.reader import Reader
+from coldframe.dataloaders.streams import as_graph
+from coldframe.errors import DataError
+
+MOST_COUNTED = 20_000
+"""Examples that are searched for the most crowded. Training counts what a later one loses."""
+
+
+class Sizes(NamedTuple):
+    """Heights and widths in pixels, from a sample of the examples."""
+
+    images: np.ndarray
+    """[n, 2]."""
+    objects: np.ndarray
+    """[m, 2], without crowds."""
+    image_of: np.ndarray
+    """[m]: each object's row in `images`."""
+
+
+def sample_sizes(reader: Reader, boxes: str = "groundtruth_boxes") -> Sizes:
+    """Images are decoded, since records may lack their size. `boxes` names the objects."""
+    files = min(len(reader.source.parts), FILES_CHECKED)
+    sample = reader.source.sample(files, RECORDS_CHECKED // files)
+    with explained(reader):
+        # A record may hold a whole clip.
+        loaded = itertools.islice(loaded_examples(reader, sample), RECORDS_CHECKED)
+        examples = [example for example in loaded if not example[FAULT]]
+    if not examples:
+        raise DataError(
+            f"{reader.source.parts[0].path}: starts with no sound example, so the model cannot be "
+            "sized. `coldframe inspect` lists the faults."
+        )
+    images = np.array([(e["height"], e["width"]) for e in examples], float)
+    corners = [e[boxes].reshape(-1, 4) for e in examples]
+    if boxes == "groundtruth_boxes":
+        corners = [c[~e["groundtruth_is_crowd"]] for c, e in zip(corners, examples, strict=True)]
+    image_of = np.repeat(np.arange(len(examples)), list(map(len, corners)))
+    low, high = np.split(np.concatenate(corners), 2, axis=1)
+    return Sizes(images, (high - low) * images[image_of], image_of)
+
+
+def most_objects(reader: Reader) -> int:
+    """In one image. No image is decoded."""
+
+    def more(most: tf.Tensor, example: dict[str, tf.Tensor]) -> tf.Tensor:
+        return tf.maximum(most, tf.size(example["groundtruth_classes"]))
+
+    with explained(reader):
+        return int(reader.examples().take(MOST_COUNTED).reduce(0, as_graph(more)))
