@@ -18,7 +18,7 @@ from safetensors.numpy import load_file
 
 from coldframe.configs.models import Backbone, NormActivation, ResNet
 from coldframe.console import Table, print_tables
-from coldframe.models.pretrained import timm as pretrained
+from coldframe.models.pretrained import hub, timm as pretrained
 
 # Not square, and with one odd side, so that a mistake in padding shows.
 HEIGHT, WIDTH = 224, 301
@@ -72,7 +72,7 @@ def main() -> int:
     rows, passed = [], True
     for model_id, name in pretrained.IMAGENET.items():
         ours = our_outputs(model_id, images)
-        theirs = timm_outputs(args.timm_python, f"{name}@{pretrained.PINS[name].revision}", images)
+        theirs = timm_outputs(args.timm_python, f"{name}@{hub.PINS[name].revision}", images)
         errors = [np.abs(ours[k] - theirs[k]).max() / np.abs(theirs[k]).max() for k in ours]
         same = (ours["logits"].argmax(1) == theirs["logits"].argmax(1)).sum()
         rows.append([name, *(f"{error:.0e}" for error in errors), f"{same}/{len(images)}"])

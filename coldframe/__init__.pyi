@@ -13,6 +13,7 @@ from .configs.loading.loader import get_experiment as get_experiment
 from .configs.optimization import ParameterGroup as ParameterGroup
 from .configs.signatures import register_callback as register_callback
 from .configs.skeleton import Skeleton as Skeleton
+from .configs.starters import register_starter as register_starter
 from .configs.transforms import register_transform as register_transform
 from .dataloaders.decoder import Decoder as Decoder
 from .dataloaders.decoders.boxes import (
@@ -52,6 +53,7 @@ from .registry import (
 )
 from .tasks.base import Loss as Loss, Task as Task, get_task as get_task
 from .tasks.context.parser import ContextParser as ContextParser, pad_context as pad_context
+from .tasks.detector.parser import DetectorParser as DetectorParser
 from .tasks.keypoints.decoder import KeypointDecoder as KeypointDecoder
 from .tasks.keypoints.parser import KeypointParser as KeypointParser
 from .tasks.pose.decoder import PoseDecoder as PoseDecoder

@@ -16,7 +16,9 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from coldframe import plugins
+from coldframe.console import log
 from coldframe.errors import ConfigError, did_you_mean
+from coldframe.reserved import is_reserved
 
 T = TypeVar("T")
 Code = Callable[..., Any] | str
@@ -37,11 +39,14 @@ class Registry(Generic[T]):
         owner = _calling_module()
         if not owner.startswith("coldframe."):
             _import_all(self._built_in)  # So that a clash is blamed on the newcomer.
-        if name in self._entries:
-            raise ConfigError(
-                f'The {self.kind} "{name}" is registered by both {self._owners[name]} and '
-                f"{owner}. Rename one of them."
-            )
+        if first := self._owners.get(name):
+            gives_way = first.startswith("coldframe.") and not is_reserved(self.kind, name)
+            if owner.startswith("coldframe.") or not gives_way:
+                raise ConfigError(
+                    f'The {self.kind} "{name}" is registered by both {first} and {owner}. Rename '
+                    "one of them."
+                )
+            log.warning(f'The {self.kind} "{name}" of {owner} takes the place of a built-in one.')
         self._entries[name] = value
         self._owners[name] = owner
 

@@ -31,12 +31,14 @@ def test_installed_plugins_are_listed_and_a_broken_one_stops_nothing(tmp_path):
     install(tmp_path, "good", RECIPE.format(name="from_good"))
     install(tmp_path, "bad", "\nimport no_such_library")
     install(tmp_path, "twin", RECIPE.format(name="retinanet_coco"))
+    install(tmp_path, "earlier", RECIPE.format(name="detector_small"))
     (local := tmp_path / "elsewhere").mkdir()
     (local / "mine.py").write_text(RECIPE.format(name="from_a_file"))
     path = {"PYTHONPATH": f"{ROOT}{os.pathsep}{tmp_path}"}
     process = start("-m", "coldframe", "list", f"--plugin={local}/mine.py", env=path)
     output = process.communicate()[0]
-    assert process.returncode == 0 and output.count("From a plugin.") == 2
+    assert process.returncode == 0 and output.count("From a plugin.") == 3
+    assert '"detector_small" of earlier takes the place of a built-in one' in output
     assert f"No module named 'no_such_library' ({tmp_path}/bad.py:2)" in output
     assert "registered by both coldframe.tasks.retinanet.recipes and twin" in output
 

@@ -41,6 +41,20 @@ class AdamW(OptimizerSettings):
     )
 
 
+class Muon(AdamW):
+    """AdamW, but the update of a hidden kernel is its momentum made orthogonal (Jordan 2024)."""
+
+    pattern: str | list[str] = setting(
+        "*", "Names of the kernels to treat so, with * for anything."
+    )
+    update_size: float = setting(
+        0.4, "Root mean square of such an update, in learning rates.", above=0
+    )
+
+    def suits(self, name: str) -> bool:
+        return ParameterGroup(pattern=self.pattern).matches(name)
+
+
 class Stepwise(Config):
     boundaries: list[int] = setting(
         [], "Last step of each value but the final one.", at_least=0, scales="steps"

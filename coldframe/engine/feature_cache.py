@@ -21,6 +21,7 @@ import tensorflow as tf
 
 from coldframe import files, machine
 from coldframe.configs.data import DataConfig
+from coldframe.configs.detection import ImageModelConfig
 from coldframe.console import log
 from coldframe.dataloaders import streams
 from coldframe.dataloaders.checks import explained
@@ -155,10 +156,12 @@ class FeatureCache:
     def _origin(self, dtype: tf.DType) -> bytes:
         """All that features depend on besides the input."""
         model: Any = self._task.config.model
-        backbone, norm = model.backbone.as_dict(), model.norm_activation
-        backbone[model.backbone.type].pop("pyramid", None)
         types = dtype.name, self._trunk.layer.compute_dtype
-        settings = FORMAT_VERSION, backbone, norm.activation, norm.norm_epsilon, types
+        settings: tuple[Any, ...] = FORMAT_VERSION, model.as_dict(), types
+        if isinstance(model, ImageModelConfig):  # Runs with other necks and heads can share these.
+            backbone, norm = model.backbone.as_dict(), model.norm_activation
+            backbone[model.backbone.type].pop("pyramid", None)
+            settings = FORMAT_VERSION, backbone, norm.activation, norm.norm_epsilon, types
         weights = _packed([weight.numpy() for weight in self._trunk.layer.weights])
         return hashlib.sha256(json.dumps(settings).encode() + weights).digest()
 

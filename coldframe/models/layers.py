@@ -62,9 +62,10 @@ def _mish(x: tf.Tensor) -> tf.Tensor:
     return x * (rise / (rise + 2))
 
 
-def up_to_level(backbone: keras.Model, max_level: int) -> keras.Model:
-    """Drops the stages above `max_level`, whose weights would never get a gradient."""
-    if not isinstance(backbone, keras.Function) or max(map(int, backbone.output)) <= max_level:
+def up_to_level(backbone: keras.Model, max_level: int, min_level: int = 0) -> keras.Model:
+    """Drops the layers that serve only other levels, whose weights would never get a gradient."""
+    if not isinstance(backbone, keras.Function):
         return backbone
-    kept = {level: x for level, x in backbone.output.items() if int(level) <= max_level}
-    return keras.Model(backbone.input, kept, name=backbone.name)
+    kept = {n: x for n, x in backbone.output.items() if min_level <= int(n) <= max_level}
+    is_whole = len(kept) in (0, len(backbone.output))
+    return backbone if is_whole else keras.Model(backbone.input, kept, name=backbone.name)

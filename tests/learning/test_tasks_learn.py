@@ -5,6 +5,7 @@ import coldframe
 from coldframe.tasks.context.task import ContextTask
 from tests import tiny  # noqa: F401  It registers tiny_retinanet and its backbone.
 from tests.rectangles import rectangle_records
+from tests.tasks.detector.samples import TINY
 
 pytestmark = pytest.mark.slow
 
@@ -30,6 +31,12 @@ def test_retinanet_finds_rectangles_and_tells_their_colours(learn, rectangles):
     model = {"decoder.fpn.num_filters": 24, "head.num_filters": 24}
     # Boxes with classes drawn by lot would score about a half.
     assert learn("tiny_retinanet", 250, 0.01, rectangles | {"model": model})["AP50"] > 0.8
+
+
+def test_the_anchor_free_detector_finds_rectangles_and_tells_their_colours(learn, rectangles):
+    model = TINY["task.model"] | {"decoder.fpn.num_filters": 24, "head.num_filters": 24}
+    task = {"init_checkpoint": None, "freeze_to_level": None, "model": model}
+    assert learn("detector_small", 250, 0.01, rectangles | task)["AP50"] > 0.8
 
 
 @pytest.mark.parametrize("has_anchors", [True, False])

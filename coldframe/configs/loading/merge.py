@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from coldframe import registry
+from coldframe.configs.auto import AUTO
 from coldframe.configs.base import Config, Listed, OneOf, Rules, fields_of, rules_of, walk
 from coldframe.configs.loading import garden_keys
 from coldframe.configs.loading.nodes import Node
@@ -90,7 +91,8 @@ class Merger:
         if rules.replaces and value:
             sibling = key.removesuffix(name) + rules.replaces
             if self._origins.get(sibling, (0,))[0] < self._layer:
-                was_text = isinstance(getattr(target, rules.replaces), str | list | dict)
+                old = getattr(target, rules.replaces)
+                was_text = isinstance(old, str | list | dict) and old != AUTO
                 setattr(target, rules.replaces, "" if was_text else None)
 
     def _set_foreign(self, name: str, node: Node, key: str, target: Config) -> None:

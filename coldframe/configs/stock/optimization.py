@@ -9,6 +9,7 @@ _SCHEDULES = "coldframe.engine.optim.schedules"
 register_variant("optimizer", "sgd", opt.SGD, f"{_RULES}:SGDRule")
 register_variant("optimizer", "sgd_torch", opt.SGDTorch, f"{_RULES}:SGDTorchRule")
 register_variant("optimizer", "adamw", opt.AdamW, f"{_RULES}:AdamWRule")
+register_variant("optimizer", "muon", opt.Muon, f"{_RULES}:MuonRule")
 register_variant("learning rate", "stepwise", opt.Stepwise, f"{_SCHEDULES}:stepwise")
 register_variant("learning rate", "cosine", opt.Cosine, f"{_SCHEDULES}:cosine")
 register_variant("learning rate", "constant", opt.Constant, f"{_SCHEDULES}:constant")

@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from coldframe.configs.optimization import SGD, AdamW, SGDTorch
+from coldframe.configs.optimization import SGD, AdamW, Muon, SGDTorch
 
 Slots = Sequence[tf.Variable]
+NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
+"""An odd quintic that takes values from 0.002 to 1 to within about a third of 1 in five steps."""
 
 
 class UpdateContext(NamedTuple):
@@ -86,6 +88,35 @@ class AdamWRule(UpdateRule):
             epsilon=config.epsilon,
             grad=gradient,
         )
+
+
+class MuonRule(AdamWRule):
+    """Every direction of a kernel moves equally far, so a new layer needs far fewer steps."""
+
+    config: Muon
+
+    def apply(
+        self, name: str, weight: tf.Variable, gradient: tf.Tensor, slots: Slots, now: UpdateContext
+    ) -> None:
+        config = self.config
+        if not (is_kernel(weight) and config.suits(name)):
+            return super().apply(name, weight, gradient, slots, now)
+        momentum = slots[0].assign(config.beta_1 * slots[0] + gradient)
+        matrix = tf.reshape(gradient + config.beta_1 * momentum, [-1, weight.shape[-1]])
+        update = config.update_size * max(matrix.shape) ** 0.5 * orthogonalised(matrix)
+        decay = config.weight_decay_rate * now.decay_multiplier
+        weight.assign_sub(now.rate * (tf.reshape(update, weight.shape) + decay * weight))
+
+
+def orthogonalised(matrix: tf.Tensor) -> tf.Tensor:
+    """With the same singular vectors, and singular values near 1, by Newton-Schulz steps."""
+    if matrix.shape[0] < matrix.shape[1]:
+        return tf.transpose(orthogonalised(tf.transpose(matrix)))
+    (a, b, c), matrix = NEWTON_SCHULZ, matrix / (tf.norm(matrix) + 1e-12)
+    for _ in range(5):
+        gram = tf.matmul(matrix, matrix, transpose_a=True)
+        matrix = a * matrix + matrix @ (b * gram + c * gram @ gram)
+    return matrix
 
 
 class SGDTorchRule(UpdateRule):

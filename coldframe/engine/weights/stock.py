@@ -7,6 +7,7 @@ import keras
 from coldframe import files
 from coldframe.configs.compare import flatten
 from coldframe.configs.experiment import TaskConfig
+from coldframe.configs.models import Backbone, DINOv2
 from coldframe.engine.runs.checkpoints import Checkpoints, read_checkpoint
 from coldframe.engine.runs.directory import RunDirectory
 from coldframe.errors import ConfigError
@@ -15,7 +16,7 @@ from coldframe.models.pretrained.loaders import StoredWeights
 
 
 def adapt_to_timm(source: str, config: TaskConfig) -> None:
-    if (backbone := getattr(config.model, "backbone", None)) and backbone.type != "dinov2":
+    if (backbone := getattr(config.model, "backbone", None)) and not _is_dinov2(backbone):
         timm.adopt_convention(backbone, source)
 
 
@@ -23,12 +24,16 @@ def read_timm(source: str, model: keras.Model, config: TaskConfig) -> StoredWeig
     if (backbone := getattr(config.model, "backbone", None)) is None:
         raise ConfigError(f'task.init_checkpoint is "{source}", but the model has no backbone.')
     layer = model.get_layer("backbone")
-    if backbone.type == "dinov2":
+    if _is_dinov2(backbone):
         arrays = dinov2.read_dinov2(layer.get_layer("trunk"), source)
     else:
         arrays = timm.read_pretrained(layer, backbone, source)
     part = backbone.pretrained_part
     return StoredWeights({f"{part}/{k}": v for k, v in arrays.items()}, modules=[part])
+
+
+def _is_dinov2(backbone: Backbone) -> bool:
+    return isinstance(backbone.get(), DINOv2)
 
 
 def adapt_to_run(source: str, config: TaskConfig) -> None:

@@ -10,7 +10,7 @@ import tensorflow as tf
 from coldframe.configs.models import DINOv2, NormActivation
 from coldframe.errors import ConfigError
 from coldframe.models import layers
-from coldframe.models.backbones.pyramid import STRIDE, build_pyramid
+from coldframe.models.backbones.pyramid import STRIDE, pyramid
 
 PATCH, HEAD_WIDTH, EPSILON = 14, 64, 1e-6
 GRID = 37
@@ -18,22 +18,19 @@ GRID = 37
 
 
 def build_dinov2(config: DINOv2, norm: NormActivation) -> keras.Model:
-    """Its parts are "trunk", which holds all that is pretrained, and "pyramid"."""
+    """Its part "trunk" holds all that is pretrained."""
     images = layers.feature_input(3, "images")
     given = layers.feature_input(3, "images")
     maps = transformer(_Shrink(name="shrink")(given), config)
     trunk = keras.Model(given, keras.layers.Concatenate(name="join")(maps), name="trunk")
-    tokens = trunk(images)
-    pyramid = build_pyramid(config.pyramid, tokens.shape[-1], norm)
-    return keras.Model(images, pyramid([images, tokens]), name="backbone")
+    levels = pyramid(images, trunk(images), config.pyramid, norm)
+    return keras.Model(images, levels, name="backbone")
 
 
 def transformer(images: keras.KerasTensor, config: DINOv2) -> list[keras.KerasTensor]:
     """The [B, H / 14, W / 14, width] map after each of `config.blocks`, normalised."""
     start = keras.initializers.TruncatedNormal(stddev=0.02)
-    patches = keras.layers.Conv2D(
-        config.width, PATCH, PATCH, kernel_initializer=start, name="patches"
-    )(images)
+    patches = _Patches(config.width, PATCH, PATCH, kernel_initializer=start, name="patches")(images)
     x, maps = _Tokens(name="tokens")(patches), []
     last_norm = keras.layers.LayerNormalization(epsilon=EPSILON, name="norm")
     for number in range(1, max(config.blocks) + 1):
@@ -67,6 +64,17 @@ class _Shrink(keras.Layer):
         return shape[0], *(side and side // STRIDE * PATCH for side in shape[1:3]), shape[3]
 
 
+class _Patches(keras.layers.Conv2D):
+    """As a matrix product: oneDNN takes seconds for a convolution with so large a kernel."""
+
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        height, width = (side // PATCH for side in images.shape[1:3])
+        pixels = tf.transpose(tf.reshape(images, [-1, PATCH, width, 3 * PATCH]), [0, 2, 1, 3])
+        kernel = tf.reshape(self.kernel, [-1, self.filters])
+        rows = tf.reshape(pixels, [-1, 3 * PATCH**2]) @ kernel + self.bias
+        return tf.reshape(rows, [-1, height, width, self.filters])
+
+
 class _Tokens(keras.Layer):
     """From a map of patches to the class token and the patches in rows, each with its position."""
 
@@ -78,8 +86,10 @@ class _Tokens(keras.Layer):
     def call(self, patches: tf.Tensor) -> tf.Tensor:
         _, height, width, channels = patches.shape
         down, across = (tf.cast(cubic_weights(n, GRID), patches.dtype) for n in (height, width))
-        rows = down @ tf.reshape(self.positions[1:], [GRID, -1])
-        positions = across @ tf.reshape(rows, [height, GRID, channels])
+        positions = tf.reshape(self.positions[1:], [GRID, GRID, channels])
+        for weights in (across, down):  # Each resizes the second axis, and makes it the first.
+            rows = weights @ tf.reshape(tf.transpose(positions, [1, 0, 2]), [GRID, -1])
+            positions = tf.reshape(rows, [weights.shape[0], -1, channels])
         tokens = tf.reshape(patches + positions, [-1, height * width, channels])
         first = tf.zeros_like(tokens[:, :1]) + self.first + self.positions[0]
         return tf.concat([first, tokens], axis=1)

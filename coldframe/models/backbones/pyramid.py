@@ -13,26 +13,29 @@ STRIDE = 16
 """Of the transformer's map, which is level 4."""
 
 
-def build_pyramid(config: Pyramid, channels: int, norm: NormActivation) -> keras.Model:
-    """From [images, a map with these `channels`] to features by level."""
+def pyramid(
+    images: keras.KerasTensor, tokens: keras.KerasTensor, config: Pyramid, norm: NormActivation
+) -> dict[str, keras.KerasTensor]:
+    """Features by level. The names of its layers start with "pyramid_"."""
 
     def finished(x: keras.KerasTensor, name: str) -> keras.KerasTensor:
-        x = layers.batch_norm(norm, f"{name}_norm")(x)
-        return layers.activation(norm, f"{name}_activation")(x)
+        x = layers.batch_norm(norm, f"pyramid_{name}_norm")(x)
+        return layers.activation(norm, f"pyramid_{name}_activation")(x)
 
     def conv(x: keras.KerasTensor, filters: int, size: int, stride: int, name: str) -> keras.Layer:
-        layer = layers.conv(filters, size, f"{name}_conv", strides=stride, use_bias=False)
+        layer = layers.conv(filters, size, f"pyramid_{name}_conv", strides=stride, use_bias=False)
         return finished(layer(x), name)
 
-    images, tokens = layers.feature_input(3, "images"), layers.feature_input(channels, "tokens")
     width, detail = config.num_filters, config.detail_filters
-    x = keras.layers.SpatialDropout2D(config.dropout_rate, name="dropout")(tokens)
+    x = keras.layers.SpatialDropout2D(config.dropout_rate, name="pyramid_dropout")(tokens)
     levels = {"4": conv(x, width, 1, 1, "level4")}
-    levels["5"] = keras.layers.MaxPooling2D(name="level5_pool")(levels["4"])
-    doubling = keras.layers.Conv2DTranspose(width // 2, 2, 2, use_bias=False, name="level3_up")
+    levels["5"] = keras.layers.MaxPooling2D(name="pyramid_level5")(levels["4"])
+    doubling = keras.layers.Conv2DTranspose(width // 2, 2, 2, use_bias=False, name="pyramid_up")
     levels["3"] = finished(doubling(levels["4"]), "level3")
     if detail:
-        levels["2"] = conv(images, detail, 4, 4, "level2_detail")
-        fine = conv(levels["2"], 2 * detail, 3, 2, "level3_detail")
-        levels["3"] = keras.layers.Concatenate(name="level3_join")([levels["3"], fine])
-    return keras.Model([images, tokens], dict(sorted(levels.items())), name="pyramid")
+        levels["2"] = fine = conv(images, detail, 4, 4, "detail2")
+        for level in ("3", "4"):
+            fine = conv(fine, 2 * detail, 3, 2, f"detail{level}")
+            join = keras.layers.Concatenate(name=f"pyramid_join{level}")
+            levels[level] = join([levels[level], fine])
+    return dict(sorted(levels.items()))

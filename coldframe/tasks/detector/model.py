@@ -36,8 +36,8 @@ class Cells(NamedTuple):
 def build_detector(config: DetectorModel, num_classes: int) -> keras.Model:
     """From normalised images to the outputs of `build_head`, through "backbone" and "decoder"."""
     norm, images = config.norm_activation, layers.feature_input(3, "images", config.size)
-    features = layers.up_to_level(config.backbone.build(norm), config.max_level)(images)
     levels = config.min_level, config.max_level
+    features = layers.up_to_level(config.backbone.build(norm), *reversed(levels))(images)
     pyramid = config.decoder.build(layers.channels_of(features), *levels, norm)(features)
     head = build_head(config.head, layers.channels_of(pyramid), norm, num_classes)
     return keras.Model(images, head(pyramid), name="detector")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from coldframe.configs.auto import AUTO, Auto
 from coldframe.configs.base import Config, OneOf, Problem, setting
 from coldframe.configs.data import DataConfig, DecoderChoice, ParserConfig
 from coldframe.configs.detection import ImageModelConfig
@@ -91,8 +92,11 @@ class Network(OneOf):
 
 
 class KeypointModel(ImageModelConfig):
-    input_size: list[int] = setting(
-        [256, 256, 3], "Height and width of a crop, and 3 channels.", at_least=1, at_most=8192
+    input_size: list[int] | Auto = setting(
+        [256, 256, 3],
+        "Height and width of a crop, and 3 channels; auto suits data and time.",
+        at_least=1,
+        at_most=8192,
     )
     network: Network = setting(Network, "The architecture.")
     heatmap_stride: Literal[2, 4, 8] = setting(4, "Crop pixels per heatmap cell.")
@@ -110,15 +114,17 @@ class KeypointModel(ImageModelConfig):
         """`loose_scale`, or None for a tight crop."""
         return self.loose_scale if self.crop == "loose" else None
 
-    def problems(self) -> Iterator[Problem]:
-        if faults := list(super().problems()):
-            yield from faults
-            return
-        step: int = self.heatmap_stride
+    @property
+    def size_multiple(self) -> int:
         if self.network.type == "hourglass":
-            step *= 2**self.network.hourglass.depth
-        elif self.network.type == "deconv":
-            step = 32
+            return int(self.heatmap_stride * 2**self.network.hourglass.depth)
+        return 32 if self.network.type == "deconv" else self.heatmap_stride
+
+    def problems(self) -> Iterator[Problem]:
+        yield from (faults := list(super().problems()))
+        if faults or self.input_size == AUTO:
+            return
+        step = self.size_multiple
         fitting = [-(-max(side, 3 * self.heatmap_stride) // step) * step for side in self.size]
         if fitting != list(self.size):
             yield "input_size", f"must be in multiples of {step}, such as {[*fitting, 3]}."

@@ -1,12 +1,14 @@
 """Keypoint recipes."""
 
 from coldframe.configs import optimization as opt
+from coldframe.configs.auto import AUTO, Means
 from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, TrainerConfig
 from coldframe.configs.models import Backbone, ResNet
+from coldframe.configs.starters import Choice, DatasetFacts, register_starter
 from coldframe.registry import register_experiment, register_task, register_variant
 from coldframe.tasks.keypoints import config
 from coldframe.tasks.keypoints.config import KeypointTaskConfig, Network
-from coldframe.tasks.laptop import laptop_experiment
+from coldframe.tasks.laptop import laptop_experiment, self_sizing_experiment
 
 COCO_PEOPLE = 149813
 """People with a labelled keypoint in COCO train2017."""
@@ -37,8 +39,26 @@ def keypoints_resnet_coco() -> ExperimentConfig:
 
 def keypoints_small() -> ExperimentConfig:
     """Keypoints with ImageNet ResNet-18 at 320 px, for your own data on a laptop's CPU."""
-    task = KeypointTaskConfig(init_checkpoint="imagenet", flip_average=True)
+    task = _own_data_task()
     task.model.input_size = [320, 320, 3]
+    adamw = opt.AdamW(weight_decay_rate=0.05)
+    return laptop_experiment(task, steps=600, rate=1.5e-3, adamw=adamw, scorings=3, saves=3)
+
+
+def keypoints_auto() -> ExperimentConfig:
+    """Keypoints with ImageNet ResNet-18, at a size and length that suit your data and time."""
+    task = _own_data_task()
+    task.model.input_size = AUTO
+    return self_sizing_experiment(task, rate=1.5e-3)
+
+
+def choose_keypoints(data: DatasetFacts, means: Means) -> Choice | None:
+    has_skeleton = data.settings.get("skeleton")
+    return Choice("keypoints_auto", "the labels are keypoints") if has_skeleton else None
+
+
+def _own_data_task() -> KeypointTaskConfig:
+    task = KeypointTaskConfig(init_checkpoint="imagenet", flip_average=True)
     task.model.backbone = Backbone(resnet=ResNet(model_id=18))
     task.model.network = Network(deconv=config.Deconv(num_filters=64, use_skips=True))
     task.model.norm_activation.norm_momentum = 0.9
@@ -49,8 +69,7 @@ def keypoints_small() -> ExperimentConfig:
     parser.aug_color_probability, parser.aug_color_fast = 0.5, True
     parser.aug_rotation, parser.aug_translate = 15.0, 0.05
     parser.aug_scale_min, parser.aug_scale_max = 0.85, 1.15
-    adamw = opt.AdamW(weight_decay_rate=0.05)
-    return laptop_experiment(task, steps=600, rate=1.5e-3, adamw=adamw, scorings=3, saves=3)
+    return task
 
 
 def _coco_task(batch_size: int) -> KeypointTaskConfig:
@@ -92,3 +111,5 @@ register_task(KeypointTaskConfig, "coldframe.tasks.keypoints.task:KeypointTask")
 register_experiment("keypoints_hourglass_coco", keypoints_hourglass_coco)
 register_experiment("keypoints_resnet_coco", keypoints_resnet_coco)
 register_experiment("keypoints_small", keypoints_small)
+register_experiment("keypoints_auto", keypoints_auto)
+register_starter("keypoints", choose_keypoints, priority=-5)

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from coldframe.configs.auto import AUTO
 from coldframe.configs.data import DataConfig
 from coldframe.configs.loading.loader import checked_copy
 from coldframe.configs.skeleton import Skeleton, coco_person
@@ -28,6 +29,7 @@ from coldframe.tasks.keypoints.crops import mirror_crops
 from coldframe.tasks.keypoints.evaluator import FIGURES, KeypointEvaluator
 from coldframe.tasks.keypoints.parser import KeypointParser, skeleton_of
 from coldframe.tasks.keypoints.serving import KeypointServing
+from coldframe.tasks.keypoints.sizing import derive_crop_size
 from coldframe.tasks.keypoints.statistics import KeypointStatistics
 
 
@@ -56,6 +58,10 @@ class KeypointTask(ImageTask[KeypointTaskConfig]):
     def normalisation(self) -> Normalisation:
         has_backbone = self.config.model.network.type != "hourglass"
         return super().normalisation if has_backbone else IMAGENET
+
+    def complete_config(self) -> None:
+        if self.config.model.input_size == AUTO:
+            derive_crop_size(self)
 
     def build_model(self) -> keras.Model:
         return self.config.model.network.build(self.config.model, len(self.skeleton.names))

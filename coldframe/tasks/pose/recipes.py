@@ -1,7 +1,9 @@
 """Pose embedding recipes."""
 
 from coldframe.configs import optimization as opt
+from coldframe.configs.auto import Means
 from coldframe.configs.experiment import ExperimentConfig, TrainerConfig
+from coldframe.configs.starters import Choice, DatasetFacts, register_starter
 from coldframe.registry import register_experiment, register_task, register_variant
 from coldframe.tasks.pose.config import PoseDecoderConfig, PoseLosses, PoseModel, PoseTaskConfig
 
@@ -29,6 +31,11 @@ def pose_embedding_small() -> ExperimentConfig:
     return ExperimentConfig(task=task, trainer=trainer)
 
 
+def choose_pose(data: DatasetFacts, means: Means) -> Choice | None:
+    is_motion = data.decoder == "pose_decoder"
+    return Choice("pose_embedding_small", "the data are 3D poses") if is_motion else None
+
+
 def _trainer(*, steps: int, interval: int, rate: float) -> TrainerConfig:
     adamw = opt.AdamW(weight_decay_rate=0.05)
     return TrainerConfig(
@@ -47,3 +54,4 @@ register_variant(
 register_task(PoseTaskConfig, "coldframe.tasks.pose.task:PoseEmbeddingTask")
 register_experiment("pose_embedding", pose_embedding)
 register_experiment("pose_embedding_small", pose_embedding_small)
+register_starter("poses", choose_pose, priority=-5)

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 
 from coldframe.configs.models import Backbone, NormActivation, ResNet
 from coldframe.errors import UserError
-from coldframe.models.pretrained import timm as pretrained
+from coldframe.models.pretrained import hub
 from coldframe.models.pretrained.timm import adopt_convention, is_pretrained, load_pretrained
 
 RESNET18 = Backbone(resnet=ResNet(model_id=18, convention="timm"))
@@ -88,9 +88,7 @@ def test_the_pinned_weights_load_quietly_from_the_cache_though_main_has_moved(
     model, state, hub_cache, capfd, monkeypatch
 ):
     digest = hashlib.sha256(store(hub_cache, IMAGENET, COMMIT, state).read_bytes()).hexdigest()
-    monkeypatch.setitem(
-        pretrained.PINS, IMAGENET, pretrained.PINS[IMAGENET]._replace(sha256=digest)
-    )
+    monkeypatch.setitem(hub.PINS, IMAGENET, hub.PINS[IMAGENET]._replace(sha256=digest))
     store(hub_cache, IMAGENET, LATER, {key: 0 * value for key, value in state.items()})
     load_pretrained(model, RESNET18, "imagenet")
     kernel = model.get_layer("level3_block0_step1_conv").kernel.numpy()

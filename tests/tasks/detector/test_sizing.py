@@ -1,0 +1,72 @@
+import math
+
+import pytest
+
+import coldframe
+from coldframe.configs.auto import Means
+from coldframe.configs.starters import DatasetFacts, choose_recipe
+from tests.tasks.detector.samples import scenes
+
+ENDLESS = Means(minutes=1e6)
+
+
+def resolved(data, *overrides, means=ENDLESS, name="detector_small"):
+    config = coldframe.get_experiment(name, overrides=[data, *overrides])
+    return coldframe.get_task(config.task, means).resolve()
+
+
+def test_the_input_has_the_images_shape_and_grows_for_small_objects(tmp_path, logged):
+    large, small = (resolved(scenes(tmp_path, (600, 1800), side)).model.size for side in (300, 40))
+    for height, width in (large, small):
+        assert 2.5 < width / height <= 3.4 and height % 32 == width % 32 == 0
+    assert 22 < 40 * min(small[0] / 600, small[1] / 1800) < 30 and large[1] < 600
+    assert sum("task.model.input_size is" in line for line in logged) == 2
+    assert not any("will be missed" in line for line in logged)
+
+
+def test_little_time_shrinks_the_input_and_warns_of_what_is_lost(tmp_path, logged):
+    config = resolved(scenes(tmp_path, (600, 1800), 20), means=Means(minutes=1))
+    assert math.prod(config.model.size) < 256**2
+    said = "\n".join(logged)
+    assert "the most that 1 minutes" in said and "100% of the objects are under 8 px" in said
+
+
+def test_no_object_of_the_most_crowded_image_is_lost(tmp_path):
+    config = resolved(scenes(tmp_path, (64, 64), 8, counts=[1] * 9 + [300]))
+    assert config.train_data.parser.max_num_instances >= 300
+    kept = config.model.detection_generator.max_num_detections
+    assert kept == config.max_num_eval_detections == 450
+
+
+@pytest.mark.parametrize(
+    ("name", "flips"),
+    [("left hand", False), ("turnRight", False), ("lung_L", False), ("bright light", True)],
+)
+def test_a_class_that_names_a_side_turns_the_flip_off(tmp_path, name, flips):
+    fixed = "task.model.input_size=[64,64,3]"
+    config = resolved(scenes(tmp_path, (64, 64), 8, name=name), fixed)
+    assert config.train_data.parser.aug_rand_hflip is flips
+
+
+def test_the_transformer_is_frozen_and_cached_on_a_cpu_alone(tmp_path):
+    data = scenes(tmp_path, (64, 64), 8)
+    cpu, gpu = (
+        resolved(data, name="detector_dino", means=means)
+        for means in (Means(), Means(True, math.inf, 1e13))
+    )
+    assert cpu.freeze_backbone is True and cpu.cached_views > 1
+    assert (gpu.freeze_backbone, gpu.cached_views) == (False, None)
+
+
+@pytest.mark.parametrize(
+    ("images", "means", "recipe"),
+    [
+        (200, Means(), "detector_dino"),
+        (20_000, Means(), "detector_small"),
+        (20_000, Means(True, math.inf, 1e13), "detector_dino"),
+    ],
+)
+def test_the_recipe_follows_the_amount_of_data_and_the_devices(images, means, recipe):
+    settings = {"train_data": {"num_examples": images}, "validation_data": {"num_examples": 50}}
+    facts = DatasetFacts({"train": {"images": images, "objects": images}}, ["cat"], settings)
+    assert choose_recipe(facts, means, "cats").experiment == recipe
