@@ -4,7 +4,6 @@ import functools
 import importlib.metadata
 import os
 import subprocess
-import timeit
 from typing import NamedTuple
 
 OLDEST_DRIVER = 525
@@ -77,17 +76,6 @@ def version_of(package: str) -> str | None:
 def host_memory() -> int:
     """In bytes."""
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-
-
-@functools.cache
-def cpu_speed() -> float:
-    """Floating-point operations a second in a matrix product, on the cores that are free now."""
-    import numpy as np
-
-    side, rounds = 768, 8
-    matrix = np.ones((side, side), np.float32)
-    seconds = np.median(timeit.repeat(lambda: matrix @ matrix, number=rounds, repeat=7))
-    return float(2 * side**3 * rounds / seconds)
 
 
 def gigabytes(size: float) -> str:

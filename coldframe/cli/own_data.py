@@ -12,6 +12,7 @@ from coldframe.configs.auto import Means
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loading import nodes
 from coldframe.configs.loading.loader import from_layers, named_experiment, read_layers
+from coldframe.configs.loading.merge import Merger
 from coldframe.configs.starters import DatasetFacts, choose_recipe
 from coldframe.console import log
 from coldframe.datasets import output
@@ -37,7 +38,7 @@ def start_from(args: argparse.Namespace) -> tuple[ExperimentConfig, str]:
         summary = output.read_summary(folder)
         settings: Any = dataset.typed()
         facts = DatasetFacts(summary["splits"], summary["classes"], settings["task"])
-        name, reason = choose_recipe(facts, _means(args), args.data)
+        name, reason = choose_recipe(facts, _means(args, layers), args.data)
         log.info(f"The recipe is {name}: {reason}.")
     return from_layers(name, [dataset, *layers]), model_dir
 
@@ -63,7 +64,15 @@ def _records(source: str, *, boxes: bool) -> str:
                 f"{source}: holds records, which do not say what they are for. Name a recipe with "
                 "--experiment, and the records in task.train_data.input_path, not in --data."
             )
-    return records_folder(source, boxes=boxes)
+    try:
+        return records_folder(source, boxes=boxes)
+    except DataError as error:
+        if " --" not in str(error):
+            raise
+        command = f"coldframe convert {shlex.quote(source)} --out=FOLDER"
+        raise DataError(
+            f"{error}\nSuch flags go to `{command}`. Then use --data=FOLDER."
+        ) from error
 
 
 def _directory(args: argparse.Namespace, experiment: str | None, folder: str) -> str:
@@ -85,13 +94,19 @@ def _directory(args: argparse.Namespace, experiment: str | None, folder: str) ->
     return path
 
 
-def _means(args: argparse.Namespace) -> Means:
+def _means(args: argparse.Namespace, layers: list[nodes.Node]) -> Means:
     import_tensorflow_quietly()
     import tensorflow as tf
 
     from coldframe.engine.plan import means_of
+    from coldframe.engine.strategy import split_cpu
 
     accelerators = bool(args.tpu) or len(tf.config.list_physical_devices("GPU"))
     if os.environ.get("TF_CONFIG") and not accelerators:
         return Means()  # Workers must choose alike, so they do not go by their own speed.
+    # Timing the CPU fixes TensorFlow's devices. Faults in the layers are told with the recipe.
+    merger = Merger(settings := ExperimentConfig())
+    for layer in layers:
+        merger.apply(layer)
+    split_cpu(settings.runtime.num_cpu_devices)
     return means_of(args.minutes, accelerators)

@@ -52,9 +52,9 @@ class MobileNet(Config):
 class Pyramid(Config):
     """Levels made from a transformer's single map. They have no pretrained weights."""
 
-    num_filters: int = setting(128, "Channels at levels 4 and 5.", at_least=2)
+    num_filters: int = setting(128, "Channels at levels 4 and 5, besides the detail.", at_least=2)
     detail_filters: int = setting(
-        24, "Channels at level 2, from the pixels; 0 leaves that branch out.", at_least=0
+        24, "Channels at level 2, from the pixels. Levels 3 and 4 gain twice as many.", at_least=0
     )
     dropout_rate: float = setting(
         0.1, "Share of the map's channels dropped in training.", at_least=0, at_most=0.9

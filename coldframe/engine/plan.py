@@ -2,12 +2,13 @@
 
 import copy
 import math
+import statistics
 import time
+import timeit
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from coldframe import machine
 from coldframe.configs.auto import AUTO, USUAL_MINUTES, Means, take_stored
 from coldframe.configs.compare import advice
 from coldframe.configs.experiment import ExperimentConfig, TrainerConfig
@@ -42,7 +43,15 @@ ACCELERATOR_SPEED = 5e12
 def means_of(minutes: float | None, accelerators: int) -> Means:
     if accelerators:
         return Means(True, minutes or math.inf, accelerators * ACCELERATOR_SPEED)
-    return Means(False, minutes, machine.cpu_speed()) if minutes else Means()
+    return Means(False, minutes, cpu_speed()) if minutes else Means()
+
+
+def cpu_speed() -> float:
+    """Floating-point operations a second in a matrix product, on the cores that are free now."""
+    side, rounds = 768, 8
+    matrix = tf.ones([side, side])
+    seconds = statistics.median(timeit.repeat(lambda: matrix @ matrix, number=rounds, repeat=7))
+    return 2 * side**3 * rounds / seconds
 
 
 def make_plan(

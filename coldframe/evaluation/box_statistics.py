@@ -22,7 +22,9 @@ def concentric_iou(sizes: np.ndarray, anchor_sizes: np.ndarray) -> np.ndarray:
 
 
 class BoxStatistics:
-    def __init__(self, names: Mapping[int, str], limit: int | None, anchor_fit: AnchorFit) -> None:
+    def __init__(
+        self, names: Mapping[int, str], limit: int | None, anchor_fit: AnchorFit | None
+    ) -> None:
         self._names, self._limit, self._anchor_fit = names, limit, anchor_fit
         self._objects: Counter[int] = Counter()
         self._images: Counter[int] = Counter()
@@ -37,7 +39,8 @@ class BoxStatistics:
         sizes = (boxes[:, 2:] - boxes[:, :2]) * image_size
         self._heights.extend(sizes[:, 0])
         self._widths.extend(sizes[:, 1])
-        self._fits.extend(self._anchor_fit(sizes, image_size))
+        if self._anchor_fit:
+            self._fits.extend(self._anchor_fit(sizes, image_size))
 
     def result(self) -> Description:
         used = [id for id in self._names if self._objects[id]]
@@ -63,7 +66,7 @@ class BoxStatistics:
         }
         rows = [[name, *map(round, np.percentile(v, PERCENTILES))] for name, v in series.items()]
         description.tables.append(Table("Sizes", ["", "min", "5%", "median", "95%", "max"], rows))
-        description.histograms = {**series, "IoU of the best anchor": self._fits}
+        description.histograms = dict(series)
         if self._limit is not None:
             cut = np.maximum(counts - self._limit, 0)
             fix = f" Raise it to {counts.max()}." if cut.any() else ""
@@ -71,6 +74,11 @@ class BoxStatistics:
                 f"max_num_instances ({self._limit}) would cut {cut.sum():,} objects in "
                 f"{np.count_nonzero(cut):,} images.{fix}"
             )
+        if self._fits:
+            self._describe_anchors(description)
+
+    def _describe_anchors(self, description: Description) -> None:
+        description.histograms["IoU of the best anchor"] = self._fits
         poor = float(np.mean(np.array(self._fits) < GOOD_FIT))
         fix = " Try a larger input_size or other anchors." if poor > 0.1 else ""
         description.notes.append(

@@ -153,7 +153,8 @@ class DetectionTask(Task[C]):
 
     def build_statistics(self, data: DataConfig) -> Statistics:
         limit = getattr(data.parser, "max_num_instances", None)
-        return BoxStatistics(self.classes.names, limit, self.anchor_fit)
+        has_anchors = type(self).anchor_fit is not DetectionTask.anchor_fit
+        return BoxStatistics(self.classes.names, limit, self.anchor_fit if has_anchors else None)
 
     def anchor_fit(self, sizes: np.ndarray, image_size: np.ndarray) -> np.ndarray:
         """For [n, 2] box heights and widths in an image, the best IoU that an anchor can have."""

@@ -6,6 +6,9 @@ from coldframe.configs import optimization as opt
 from coldframe.configs.auto import AUTO
 from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, TaskConfig, TrainerConfig
 
+NEW_KERNELS = "backbone/pyramid_*", "decoder/*", "head/*_conv/*"
+"""The hidden layers that no pretrained weights fill."""
+
 
 def laptop_experiment(
     task: TaskConfig, *, steps: int, rate: float, adamw: opt.AdamW, scorings: int, saves: int
@@ -29,8 +32,9 @@ def self_sizing_experiment(
     task: TaskConfig, *, rate: float, groups: Sequence[opt.ParameterGroup] = ()
 ) -> ExperimentConfig:
     """Its length follows the data and the time, and its batch and precision the devices."""
-    adamw = opt.AdamW(weight_decay_rate=0.05, global_clipnorm=10.0)
-    config = laptop_experiment(task, steps=1000, rate=rate, adamw=adamw, scorings=1, saves=4)
+    config = laptop_experiment(task, steps=1000, rate=rate, adamw=opt.AdamW(), scorings=1, saves=4)
+    muon = opt.Muon(pattern=list(NEW_KERNELS), weight_decay_rate=0.05, global_clipnorm=10.0)
+    config.trainer.optimizer_config.optimizer = opt.Optimizer(muon=muon)
     task.train_data.global_batch_size = task.validation_data.global_batch_size = AUTO
     trainer = config.trainer
     trainer.train_steps, trainer.train_epochs, trainer.num_evaluations = None, AUTO, 2

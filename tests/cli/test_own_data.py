@@ -73,6 +73,14 @@ def test_what_cannot_be_trained_on_says_why(tmp_path, monkeypatch, capsys, flags
     assert message in capsys.readouterr().err
 
 
+def test_advice_about_a_flag_of_convert_names_that_command(tmp_path, capsys):
+    folder = labelled_folder(tmp_path / "pets")
+    next(p for p in (folder / "train").iterdir() if p.suffix != ".xml").unlink()
+    assert main(["train", f"--data={folder}"]) == 2
+    said = capsys.readouterr().err
+    assert "--skip_bad_images" in said and f"coldframe convert {folder} --out=FOLDER" in said
+
+
 @pytest.mark.slow
 def test_a_rerun_resumes_until_the_labels_change_and_the_next_commands_work(
     tmp_path, monkeypatch, capsys, logged

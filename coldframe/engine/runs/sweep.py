@@ -8,7 +8,8 @@ import tempfile
 from collections.abc import Mapping, Sequence
 
 from coldframe import files
-from coldframe.configs.compare import differences
+from coldframe.configs.auto import take_stored
+from coldframe.configs.compare import differences, flatten
 from coldframe.configs.effects import effect_of
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loading.loader import get_experiment, to_yaml
@@ -74,7 +75,8 @@ def _compare_data(run: RunDirectory, config: ExperimentConfig) -> tuple[bool, bo
     from coldframe.engine.runs.yardstick import changes_since_best, departures
     from coldframe.tasks.base import get_task
 
-    config = copy.copy(config)
+    config = copy.deepcopy(config)
+    take_stored(config.task, flatten(run.settings()))
     config.task = get_task(config.task).config  # It names records where a dataset was named.
     paths = [part.path for part in parts_of(config.task.train_data)]
     if (changes := changes_since_best(run, config)) is None:

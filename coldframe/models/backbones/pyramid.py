@@ -1,6 +1,6 @@
 """Makes levels 2 to 5 of a transformer's single map.
 
-Patches tell what is there, but only roughly where. So the finer levels also come from two small
+Patches tell what is there, but only roughly where. So the finer levels also come from a few small
 convolutions on the pixels, as in DEIMv2.
 """
 

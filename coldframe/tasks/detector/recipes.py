@@ -17,8 +17,8 @@ def detector_small() -> ExperimentConfig:
     task = _own_data_task(Backbone(resnet=ResNet(model_id=18)), "imagenet")
     task.freeze_to_level = 2
     task.train_data.parser.transforms = _augmentations(mosaic=0.5, zoom=0.25, stop_at=0.8)
-    slow = opt.ParameterGroup(pattern="backbone/*", rate_multiplier=0.5)
-    return self_sizing_experiment(task, rate=2e-3, groups=[slow])
+    slow = opt.ParameterGroup(pattern="backbone/*", rate_multiplier=0.25)
+    return self_sizing_experiment(task, rate=4e-3, groups=[slow])
 
 
 def detector_dino() -> ExperimentConfig:
@@ -26,7 +26,7 @@ def detector_dino() -> ExperimentConfig:
     task = _own_data_task(Backbone(dinov2=DINOv2()), DINOV2_WEIGHTS)
     task.freeze_backbone = task.cached_views = AUTO
     task.train_data.parser.transforms = _augmentations(mosaic=0.0, zoom=0.25, stop_at=0.8)
-    return self_sizing_experiment(task, rate=2e-3)
+    return self_sizing_experiment(task, rate=4e-3)
 
 
 def detector_coco() -> ExperimentConfig:
@@ -76,6 +76,8 @@ def _own_data_task(backbone: Backbone, weights: str) -> DetectorTaskConfig:
     task = DetectorTaskConfig(init_checkpoint=weights, max_num_eval_detections=AUTO)
     task.model.backbone, task.model.decoder = backbone, Neck(fpn=FPN(num_filters=64))
     task.model.norm_activation.norm_momentum = 0.9
+    task.model.min_level = 4
+    task.assignment.alpha, task.assignment.beta, task.losses.class_weight = 1.0, 2.0, 2.0
     task.train_data.parser.aug_rand_hflip = AUTO
     return task
 

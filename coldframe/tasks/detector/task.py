@@ -74,9 +74,6 @@ class DetectorTask(DetectionTask[DetectorTaskConfig], ImageTask[DetectorTaskConf
     def fit(self) -> dict[str, Any]:
         return {"place": "centre", "padding": [GREY] * 3, "interpolation": "area"}
 
-    def anchor_fit(self, sizes: np.ndarray, image_size: np.ndarray) -> np.ndarray:
-        return np.ones(len(sizes))
-
     def draw_input(self, inputs: Any, labels: Labels) -> np.ndarray:
         return self.draw_objects(inputs, labels["boxes"], labels["classes"])
 

@@ -47,6 +47,23 @@ def test_updates_equal_those_of_keras(text, build):
         np.testing.assert_allclose(mine, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(("pattern", "is_orthogonal"), [("d/*", True), ("other/*", False)])
+def test_muon_moves_a_matching_kernel_equally_far_in_each_direction(pattern, is_orthogonal):
+    muon = f"type: muon, muon: {{pattern: {pattern}, update_size: 0.5, weight_decay_rate: 0}}"
+    model, (kernel, bias) = dense(), gradients(0)
+    left, _, right = np.linalg.svd(kernel, full_matrices=False)
+    kernel = left @ np.diag([50, 1]).astype(np.float32) @ right
+    Optimizer(model, settings(f"{RATE}, optimizer: {{{muon}}}"), train_steps=1).apply(
+        [kernel, bias]
+    )
+    steps = [(1 - weight) / 0.1 for weight in model.get_weights()]
+    np.testing.assert_allclose(steps[1], np.sign(bias), atol=1e-4)  # Adam's first step.
+    if is_orthogonal:  # Five Newton-Schulz steps leave singular values from 0.65 to 1.2.
+        np.testing.assert_allclose(left.T @ steps[0] @ right.T / 0.75**0.5, np.eye(2), atol=0.35)
+    else:
+        np.testing.assert_allclose(steps[0], np.sign(kernel), atol=1e-4)
+
+
 def test_l2_decay_shrinks_kernels_only_and_the_average_trails_the_weights():
     model, config = dense(), settings(f"{RATE}, ema: {{average_decay: 0.75, dynamic_decay: false}}")
     optimizer = Optimizer(model, config, train_steps=1, l2_weight_decay=2.0)

@@ -104,5 +104,5 @@ def test_the_pyramid_has_the_strides_of_any_backbone_and_rates_fall_towards_the_
         name.split("/")[1]: Treatment.of(f"backbone/{name}", groups).rate_multiplier
         for name in named_weights(backbone)
     }
-    expected = {"patches": 0.025, "block1": 0.05, "block2": 0.1, "norm": 0.1, "level4_conv": 1}
+    expected = {"patches": 0.025, "block1": 0.05, "block2": 0.1, "norm": 0.1, "pyramid_up": 1}
     assert {name: rates[name] for name in expected} == expected
