@@ -1,6 +1,5 @@
 """What this machine has, as far as can be told without TensorFlow."""
 
-import functools
 import importlib.metadata
 import os
 import subprocess
