@@ -7,6 +7,7 @@ nav:
   - Home: README.md
   - Guides:
       - first_model.md
+      - sizing.md
       - data.md
       - results.md
       - augmentation.md
@@ -16,6 +17,7 @@ nav:
       - plugins.md
       - callbacks.md
   - Tasks:
+      - detector.md
       - RetinaNet and shared models: models.md
       - yolo.md
       - keypoints.md

@@ -17,6 +17,7 @@ import coldframe
 from coldframe import plugins, testing
 from coldframe.cli import sweep
 from coldframe.cli.main import _parse, main
+from coldframe.configs.models import DINOV2_WEIGHTS
 from coldframe.datasets import Source
 from coldframe.datasets.poses.joint_names import JointSettings
 from coldframe.engine import dry_run, run as engine
@@ -32,6 +33,7 @@ EXAMPLE = ROOT / "examples/classification_plugin"
 RECIPES = {"keypoints": "keypoints_small", "pose": "pose_embedding_small", "yolo": "yolo_small"}
 """What a page's YAML is laid over, if not retinanet_small."""
 CONVERTS_ITS_OWN = ("first_model", "data")
+PRETRAINED = ("resnet", "dinov2")
 SCORED = ("first_model", "callbacks", "plugins")
 """Runs of the other pages only train, to save time."""
 FOLLOWED = [page for page in PAGES if blocks_of(page) and page != "README"]
@@ -59,9 +61,10 @@ def shrunk(config):
     config = copy.deepcopy(config)
     task, model, trainer = config.task, config.task.model, config.trainer
     trainer.train_steps, trainer.validation_steps, trainer.input_pictures = 2, 1, False
-    if task.init_checkpoint == "imagenet":
+    trainer.train_epochs = None
+    if task.init_checkpoint in ("imagenet", DINOV2_WEIGHTS):
         task.init_checkpoint, task.init_checkpoint_modules = "noise:", "all"
-    if isinstance(model, coldframe.ImageModelConfig) and model.backbone.type == "resnet":
+    if isinstance(model, coldframe.ImageModelConfig) and model.backbone.type in PRETRAINED:
         model.backbone.type, model.input_size = "tiny", [64, 64, 3]
         if isinstance(model, RetinaNetModel):
             # Four anchors that lie apart. Among more, rounding would decide which an export keeps.
@@ -88,7 +91,7 @@ def template(tmp_path_factory, two_cpus):
 def workplace(page, template, tmp_path, monkeypatch):
     def short_run(config, model_dir, mode="train_and_eval", **options):
         mode = mode if page in SCORED else "train"
-        return real_run(shrunk(config), model_dir, mode=mode, **options)
+        return real_run(shrunk(config), model_dir, mode=mode, **options | {"minutes": None})
 
     shutil.copytree(template, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)

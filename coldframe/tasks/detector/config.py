@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from coldframe.configs.auto import AUTO, Auto
+from coldframe.configs.auto import AUTO, Auto, settled
 from coldframe.configs.base import Config, Problem, setting
 from coldframe.configs.data import DataConfig, ParserConfig
 from coldframe.configs.detection import DetectionTaskConfig, ImageModelConfig
@@ -65,7 +65,9 @@ class DetectorModel(ImageModelConfig):
         at_least=1,
         at_most=8192,
     )
-    min_level: int = setting(3, "Finest pyramid level; its stride is 2^level.", at_least=2)
+    min_level: int | Auto = setting(
+        3, "Finest pyramid level, of stride 2^level; auto is 4, or 3 for small objects.", at_least=2
+    )
     max_level: int = setting(5, "Coarsest pyramid level.", at_least=2, at_most=7)
     decoder: Neck = setting(Neck, "The feature pyramid.")
     head: DetectorHead = setting(DetectorHead, "The class and box head, which all levels share.")
@@ -73,7 +75,7 @@ class DetectorModel(ImageModelConfig):
 
     @property
     def strides(self) -> list[int]:
-        return [2**level for level in range(self.min_level, self.max_level + 1)]
+        return [2**level for level in range(settled(self.min_level), self.max_level + 1)]
 
     @property
     def size_multiple(self) -> int:
@@ -81,7 +83,7 @@ class DetectorModel(ImageModelConfig):
 
     def problems(self) -> Iterator[Problem]:
         yield from (faults := list(super().problems()))
-        if self.min_level > min(self.max_level, 5):
+        if self.min_level != AUTO and self.min_level > min(self.max_level, 5):
             yield "min_level", "must pass neither max_level nor 5, the backbone's last level."
         if not faults and self.input_size != AUTO:
             step = self.size_multiple

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from coldframe.configs.auto import settled
 from coldframe.configs.models import NormActivation
 from coldframe.models import layers
 from coldframe.models.retinanet import INITIAL_SCORE
@@ -36,7 +37,7 @@ class Cells(NamedTuple):
 def build_detector(config: DetectorModel, num_classes: int) -> keras.Model:
     """From normalised images to the outputs of `build_head`, through "backbone" and "decoder"."""
     norm, images = config.norm_activation, layers.feature_input(3, "images", config.size)
-    levels = config.min_level, config.max_level
+    levels = settled(config.min_level), config.max_level
     features = layers.up_to_level(config.backbone.build(norm), *reversed(levels))(images)
     pyramid = config.decoder.build(layers.channels_of(features), *levels, norm)(features)
     head = build_head(config.head, layers.channels_of(pyramid), norm, num_classes)

@@ -13,12 +13,16 @@ from coldframe.console import log, printable
 from coldframe.dataloaders.survey import Sizes, most_objects, sample_sizes
 from coldframe.tasks import resolution
 from coldframe.tasks.data import TaskData
+from coldframe.tasks.detector.config import DetectorTaskConfig
 from coldframe.tasks.sizing import derive_input_size, scales
 
 SMALL, EASY_SIDE = 10, 24
 """The input should give all but this percentage of the objects a side of so many pixels."""
 USUAL_SIDE, USUAL_SIDE_ON_ACCELERATOR = 288, 560
 """Of a square with as many pixels as an image should keep, however large its objects."""
+TINY_SIDE = 8
+MOST_UNDER_A_CELL = 0.3
+"""Up to this share of objects smaller than a cell of level 4, level 3 is not worth its time."""
 USUAL_DETECTIONS, CANDIDATES_EACH = 100, 20
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SIDES = re.compile(r"left.*|right.*|(counter|anti)?clockwise|[lr]", re.IGNORECASE)
@@ -33,10 +37,12 @@ def size_detector(task: TaskData[Any]) -> None:
         derive(config, key, not sided, f"{said} names a side")
     splits = [d for d in (config.train_data, config.validation_data) if resolution.is_present(d)]
     _derive_counts(task, [task.build_reader(data) for data in splits])
-    if config.model.input_size == AUTO:
+    if AUTO in ((model := config.model).input_size, model.min_level):
         sizes = sample_sizes(task.build_reader(splits[0] if splits else config.train_data))
-        _derive_size(task, sizes)
-        _note_tiny_objects(task, sizes)
+        if model.input_size == AUTO:
+            _derive_size(task, sizes)
+        zooms = scales(sizes.images, model.size)[sizes.image_of]
+        _fit_cells(config, np.sqrt(sizes.objects.prod(axis=1)) * zooms)
 
 
 def _derive_counts(task: TaskData[Any], readers: list[Any]) -> None:
@@ -76,12 +82,15 @@ def _derive_size(task: TaskData[Any], sizes: Sizes) -> None:
     derive_input_size(task, sizes.images, zooms, task.config.model.size_multiple, aim)
 
 
-def _note_tiny_objects(task: TaskData[Any], sizes: Sizes) -> None:
-    model = task.config.model
-    shown = np.sqrt(sizes.objects.prod(axis=1)) * scales(sizes.images, model.size)[sizes.image_of]
-    if len(shown) and (share := np.mean(shown < model.strides[0])) > 0.05:
+def _fit_cells(config: DetectorTaskConfig, sides: np.ndarray) -> None:
+    """To the `sides` that the objects have in the input."""
+    coarse, tiny = (np.sum(sides < side) / max(len(sides), 1) for side in (16, TINY_SIDE))
+    if is_auto(config, key := "model.min_level"):
+        level = min(3 if coarse > MOST_UNDER_A_CELL else 4, config.model.max_level)
+        derive(config, key, level, f"{coarse:.0%} of the objects are smaller than a cell of 16 px")
+    if tiny > 0.05:
         log.warning(
-            f"At this size {share:.0%} of the objects are under {model.strides[0]} px, and most of "
+            f"At this size {tiny:.0%} of the objects are under {TINY_SIDE} px, and most of "
             "those will be missed. Give more --minutes or a larger task.model.input_size, or cut "
             "the images into tiles."
         )

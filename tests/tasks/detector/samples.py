@@ -12,6 +12,7 @@ TINY = {
     "task.freeze_to_level": None,
     "task.model": {
         "input_size": [32, 48, 3],
+        "min_level": 3,
         "max_level": 4,
         "backbone.type": "tiny",
         "decoder.fpn.num_filters": 8,
@@ -23,6 +24,7 @@ TINY_DINO = {
     "task.init_checkpoint": None,
     "task.model": {
         "input_size": [32, 64, 3],
+        "min_level": 3,
         "max_level": 4,
         "backbone.dinov2": {"width": 64, "blocks": [1], "pyramid.num_filters": 8},
         "decoder.fpn.num_filters": 8,

@@ -31,6 +31,12 @@ def test_little_time_shrinks_the_input_and_warns_of_what_is_lost(tmp_path, logge
     assert "the most that 1 minutes" in said and "100% of the objects are under 8 px" in said
 
 
+@pytest.mark.parametrize(("side", "level"), [(24, 3), (40, 4)])
+def test_objects_smaller_than_a_coarse_cell_get_a_finer_level(tmp_path, side, level):
+    halved = "task.model.input_size=[64,64,3]"
+    assert resolved(scenes(tmp_path, (128, 128), side), halved).model.min_level == level
+
+
 def test_no_object_of_the_most_crowded_image_is_lost(tmp_path):
     config = resolved(scenes(tmp_path, (64, 64), 8, counts=[1] * 9 + [300]))
     assert config.train_data.parser.max_num_instances >= 300
