@@ -1,4 +1,5 @@
 # The public interface. lazy_loader reads this file, and imports each name on first use.
+from .configs.auto import Means as Means
 from .configs.base import Config as Config, OneOf as OneOf, setting as setting
 from .configs.data import DataConfig as DataConfig, ParserConfig as ParserConfig
 from .configs.detection import ImageModelConfig as ImageModelConfig
@@ -13,7 +14,11 @@ from .configs.loading.loader import get_experiment as get_experiment
 from .configs.optimization import ParameterGroup as ParameterGroup
 from .configs.signatures import register_callback as register_callback
 from .configs.skeleton import Skeleton as Skeleton
-from .configs.starters import register_starter as register_starter
+from .configs.starters import (
+    Choice as Choice,
+    DatasetFacts as DatasetFacts,
+    register_starter as register_starter,
+)
 from .configs.transforms import register_transform as register_transform
 from .dataloaders.decoder import Decoder as Decoder
 from .dataloaders.decoders.boxes import (

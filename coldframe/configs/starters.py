@@ -9,7 +9,7 @@ from coldframe.registry import Registry
 
 
 class DatasetFacts(NamedTuple):
-    """What its conversion found."""
+    """What the conversion of a dataset found."""
 
     splits: Mapping[str, Mapping[str, int]]
     """Counts such as `images`, `objects` and `keypoints`, under train, val and test."""
@@ -32,6 +32,8 @@ class DatasetFacts(NamedTuple):
 
 
 class Choice(NamedTuple):
+    """A recipe's name, and why it suits the data."""
+
     experiment: str
     reason: str
 

@@ -28,6 +28,8 @@ MODULES = {
 IN_FULL = [
     "Task",
     "Affine",
+    "DatasetFacts",
+    "Means",
     "Description",
     "Parser",
     "Decoder",
