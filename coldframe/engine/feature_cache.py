@@ -160,7 +160,7 @@ class FeatureCache:
         settings: tuple[Any, ...] = FORMAT_VERSION, model.as_dict(), types
         if isinstance(model, ImageModelConfig):  # Runs with other necks and heads can share these.
             backbone, norm = model.backbone.as_dict(), model.norm_activation
-            backbone[model.backbone.type].pop("pyramid", None)
+            backbone[str(model.backbone.type)].pop("pyramid", None)
             settings = FORMAT_VERSION, backbone, norm.activation, norm.norm_epsilon, types
         weights = _packed([weight.numpy() for weight in self._trunk.layer.weights])
         return hashlib.sha256(json.dumps(settings).encode() + weights).digest()

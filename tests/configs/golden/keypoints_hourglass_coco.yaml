@@ -116,6 +116,7 @@ task:
   init_checkpoint: null
   init_checkpoint_modules: all
   freeze_backbone: false
+  cached_views: null
   freeze_to_level: null
   skeleton: null
   default_skeleton: coco_person
@@ -172,6 +173,7 @@ trainer:
   checkpoint_interval: 4681
   max_to_keep: 5
   validation_interval: 4681
+  num_evaluations: null
   validation_steps: -1
   best_checkpoint_eval_metric: AP
   best_checkpoint_metric_comp: auto

@@ -115,6 +115,7 @@ task:
   init_checkpoint: imagenet
   init_checkpoint_modules: all
   freeze_backbone: false
+  cached_views: null
   freeze_to_level: null
   skeleton: null
   default_skeleton: coco_person
@@ -171,6 +172,7 @@ trainer:
   checkpoint_interval: 1170
   max_to_keep: 5
   validation_interval: 1170
+  num_evaluations: null
   validation_steps: -1
   best_checkpoint_eval_metric: AP
   best_checkpoint_metric_comp: auto

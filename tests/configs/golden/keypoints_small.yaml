@@ -115,6 +115,7 @@ task:
   init_checkpoint: imagenet
   init_checkpoint_modules: all
   freeze_backbone: false
+  cached_views: null
   freeze_to_level: null
   skeleton: null
   default_skeleton: null
@@ -171,6 +172,7 @@ trainer:
   checkpoint_interval: 200
   max_to_keep: 2
   validation_interval: 200
+  num_evaluations: null
   validation_steps: -1
   best_checkpoint_eval_metric: ''
   best_checkpoint_metric_comp: auto

@@ -115,6 +115,7 @@ task:
   init_checkpoint: null
   init_checkpoint_modules: all
   freeze_backbone: false
+  cached_views: null
   freeze_to_level: null
   losses:
     triplet_weight: 0.0
@@ -160,6 +161,7 @@ trainer:
   checkpoint_interval: 2500
   max_to_keep: 2
   validation_interval: 2500
+  num_evaluations: null
   validation_steps: -1
   best_checkpoint_eval_metric: ''
   best_checkpoint_metric_comp: auto

@@ -130,6 +130,7 @@ task:
   init_checkpoint: null
   init_checkpoint_modules: all
   freeze_backbone: false
+  cached_views: null
   freeze_to_level: null
   max_num_eval_detections: 100
   ignore_difficult: true
@@ -170,6 +171,7 @@ trainer:
   checkpoint_interval: 462
   max_to_keep: 5
   validation_interval: 462
+  num_evaluations: null
   validation_steps: -1
   best_checkpoint_eval_metric: ''
   best_checkpoint_metric_comp: auto

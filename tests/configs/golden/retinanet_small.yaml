@@ -131,6 +131,7 @@ task:
   init_checkpoint: imagenet
   init_checkpoint_modules: all
   freeze_backbone: false
+  cached_views: null
   freeze_to_level: 2
   max_num_eval_detections: 100
   ignore_difficult: true
@@ -174,6 +175,7 @@ trainer:
   checkpoint_interval: 150
   max_to_keep: 2
   validation_interval: 450
+  num_evaluations: null
   validation_steps: -1
   best_checkpoint_eval_metric: ''
   best_checkpoint_metric_comp: auto
