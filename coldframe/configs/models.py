@@ -80,6 +80,10 @@ class DINOv2(Config):
     def pretrained_part(self) -> str:
         return "backbone/trunk"
 
+    @property
+    def size_multiple(self) -> int:
+        return 32
+
     def operations(self, pixels: float) -> float:
         tokens = pixels / 16**2
         # Softmax, GELU and normalisation add a half to the time of the matrix products.
@@ -121,7 +125,7 @@ class Backbone(OneOf):
     @property
     def size_multiple(self) -> int:
         """Of an input's sides."""
-        return getattr(self.get(), "size_multiple", 32)
+        return getattr(self.get(), "size_multiple", 1)
 
     @property
     def pretrained_part(self) -> str:

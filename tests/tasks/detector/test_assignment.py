@@ -17,7 +17,7 @@ SETTINGS = Assignment(top_k=4, alpha=0.5, beta=6.0)
 @functools.cache
 def traced(compiled):
     function = functools.partial(assign, stride=STRIDE, config=SETTINGS)
-    return tf.function(function, jit_compile=compiled, autograph=False)
+    return tf.function(lambda *args: function(*args), jit_compile=compiled, autograph=False)
 
 
 def run(logits, predicted, boxes, classes, compiled=True):

@@ -71,7 +71,7 @@ def test_a_cells_box_comes_back_in_the_pixels_of_the_image(tmp_path):
         name: {level: np.full(x.shape, -30, np.float32) for level, x in maps.items()}
         for name, maps in task.build_model()(tf.zeros([1, 32, 48, 3])).items()
     }
-    outputs["classes"]["3"][0, 1, 2, 2] = 0.0  # The cell at (12, 20).
+    outputs["classes"]["3"][0, 1, 2, 1] = 0.0  # The cell at (12, 20).
     outputs["sides"]["3"][0, 1, 2].reshape(4, 6)[range(4), [2, 2, 3, 2]] = 30  # 1, 1, 2, 1 strides.
     info = {"image_info": labels["image_info"][None]}
     found = task.predict(lambda *_, training: outputs, image[None], info)
