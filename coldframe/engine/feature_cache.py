@@ -78,7 +78,10 @@ class Rows(NamedTuple):
         content, start, values = tf.io.read_file(path), 0, []
         for spec in tf.nest.flatten(self.spec):
             part = tf.strings.substr(content, start, _size(spec))
-            values.append(tf.reshape(tf.io.decode_raw(part, spec.dtype), spec.shape))
+            flat = tf.io.decode_raw(part, spec.dtype)
+            # oneDNN prints an error at any other op on float16.
+            flat = tf.cast(flat, tf.float32) if spec.dtype == tf.float16 else flat
+            values.append(tf.reshape(flat, spec.shape))
             start += _size(spec)
         return tf.nest.pack_sequence_as(self.spec, values)
 
@@ -142,8 +145,8 @@ class FeatureCache:
                 yield tf.nest.map_structure(lambda values, at=index: values[at], arrays)
 
     def _store(self, path: Path, row: Batch, inputs: Any, dtype: tf.DType) -> None:
-        features = self._compute(inputs[None])
-        features = tf.nest.map_structure(lambda x: tf.cast(x[0], dtype).numpy(), features)
+        outputs = self._compute(inputs[None])
+        features = tf.nest.map_structure(lambda x: np.asarray(x, dtype.as_numpy_dtype)[0], outputs)
         with filelock.FileLock(self._folder / "lock"):  # Another run may write the same file.
             files.write_atomically(path, _packed(_with_features(row, features)))
 

@@ -75,9 +75,9 @@ def test_a_cells_box_comes_back_in_the_pixels_of_the_image(tmp_path):
     outputs["sides"]["3"][0, 1, 2].reshape(4, 6)[range(4), [2, 2, 3, 2]] = 30  # 1, 1, 2, 1 strides.
     info = {"image_info": labels["image_info"][None]}
     found = task.predict(lambda *_, training: outputs, image[None], info)
-    assert int(found["num_detections"][0]) == 1 and int(found["detection_classes"][0, 0]) == 2
-    assert float(found["detection_scores"][0, 0]) == pytest.approx(0.5)
-    np.testing.assert_allclose(found["detection_boxes"][0, 0], [8, 0, 56, 32], atol=1e-3)
+    assert int(found["num_detections"][0]) == 1 and int(found["classes"][0, 0]) == 2
+    assert float(found["scores"][0, 0]) == pytest.approx(0.5)
+    np.testing.assert_allclose(found["boxes"][0, 0], [8, 0, 56, 32], atol=1e-3)
 
 
 def test_boxes_stay_on_their_object_through_the_recipes_transforms(tmp_path):
