@@ -46,6 +46,8 @@ def check_task(config: ExperimentConfig, formats: tuple[str, ...] = ("saved_mode
     trainer = config.trainer
     trainer.train_steps, trainer.train_epochs, trainer.validation_steps = 2, None, 1
     trainer.checkpoint_interval, trainer.max_to_keep, trainer.input_pictures = 1, 2, False
+    data = config.task.train_data  # A batch that grew with the devices would shorten the run.
+    data.global_batch_size, data.reference_batch_size = data.batch_size, None
     config.runtime.distribution_strategy, config.runtime.num_cpu_devices = "mirrored", 2
     with tempfile.TemporaryDirectory() as folder:
         model_dir = os.path.join(folder, "run")
