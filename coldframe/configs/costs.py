@@ -4,24 +4,28 @@ They are in the operations of a large matrix product that would take as long. St
 from them: those follow the speed that training really has.
 """
 
+import math
 from typing import NamedTuple
 
-from coldframe.configs.models import Backbone
+from coldframe.configs.detection import ImageModelConfig
 
-HEAD_PER_PIXEL = 90e3
-"""For a small neck and head, forwards and backwards, with the loss and the input."""
 FEWEST_EXAMPLES = 3000
 """A run that sees fewer gains more from further steps than from further pixels."""
-FEATURE_SHARE = 0.45
+FEWEST_CACHED = 1000
+"""A head soon learns fewer views than this by heart."""
+FEATURE_SHARE = 0.55
 """Of the work, for filling the cache of a frozen backbone's features."""
 FEWEST_VIEWS, MOST_VIEWS = 2, 8
 MOST_CACHED_PIXELS = 5e8
 """Over all views, which keeps DINOv2's features to about 6 GB."""
+PASSES_WHOLE, PASSES_UPPER = 3.0, 2.2
+"""A step's cost in forward passes, if all of a backbone learns, or all but its first levels."""
 
 
 class Job(NamedTuple):
-    backbone: Backbone
-    is_frozen: bool
+    model: ImageModelConfig
+    passes: float
+    """Through the backbone in a step, if nothing is cached."""
     cached_views: int | None
     train_examples: int
     validation_examples: int
@@ -30,18 +34,26 @@ class Job(NamedTuple):
 
     def affords(self, pixels: float) -> bool:
         """Whether an input of this many pixels leaves enough time to learn."""
-        if self.cached_views:
-            return self.views(pixels) >= self.cached_views
-        passes = 1 if self.is_frozen else 3
-        step = passes * self.backbone.operations(pixels) + HEAD_PER_PIXEL * pixels
-        return FEWEST_EXAMPLES * step <= self.work
+        step, work = self.model.head_operations(pixels), self.work
+        if not self.cached_views:
+            step += self.passes * self.model.backbone.operations(pixels)
+        elif self.views(pixels) < self.cached_views:
+            return False
+        else:
+            work *= 1 - FEATURE_SHARE
+        return FEWEST_EXAMPLES * step <= work
 
     def views(self, pixels: float) -> int:
         """How many of each image the cache can take. 0 where it would save nothing."""
-        images = self.work / self.backbone.operations(pixels)
+        images = self.work / self.model.backbone.operations(pixels)
         room = min(FEATURE_SHARE * images, MOST_CACHED_PIXELS / pixels) - self.validation_examples
         views = int(min(room / max(self.train_examples, 1), MOST_VIEWS))
         is_worth_one = self.train_examples + self.validation_examples < min(
             0.7 * images, MOST_CACHED_PIXELS / pixels
         )
         return max(views, int(is_worth_one))
+
+
+def views_wanted(examples: int) -> int:
+    """Of each image, before any time goes to a larger input."""
+    return min(max(math.ceil(FEWEST_CACHED / max(examples, 1)), FEWEST_VIEWS), MOST_VIEWS)

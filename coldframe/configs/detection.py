@@ -20,6 +20,10 @@ class ImageModelConfig(ModelConfig):
         height, width, *_ = settled(self.input_size)
         return height, width
 
+    def head_operations(self, pixels: float) -> float:
+        """In a training step, for all but the backbone. Those of a small neck and head."""
+        return 30e3 * pixels
+
     def problems(self) -> Iterator[Problem]:
         if self.input_size == AUTO:
             return

@@ -86,8 +86,7 @@ class DINOv2(Config):
 
     def operations(self, pixels: float) -> float:
         tokens = pixels / 16**2
-        # Softmax, GELU and normalisation add a half to the time of the matrix products.
-        return 1.5 * max(self.blocks) * tokens * self.width * (24 * self.width + 4 * tokens)
+        return max(self.blocks) * tokens * self.width * (24 * self.width + 4 * tokens)
 
     def parameter_groups(self) -> list[ParameterGroup]:
         depth, part = max(self.blocks), self.pretrained_part

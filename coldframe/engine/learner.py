@@ -45,10 +45,11 @@ def _freeze_to_level(model: keras.Model, config: TaskConfig) -> None:
     backbone = model.get_layer("backbone")
     if config.freeze_backbone:  # A parameter group sees to it.
         return
-    if str(level) in backbone.output:
-        keras.Model(backbone.input, backbone.output[str(level)]).trainable = False
+    outputs = {**getattr(backbone, "finer", {}), **backbone.output}
+    if str(level) in outputs:
+        keras.Model(backbone.input, outputs[str(level)]).trainable = False
     else:
-        levels = ", ".join(backbone.output)
+        levels = ", ".join(outputs)
         raise ConfigError(f"task.freeze_to_level is {level}; the backbone has levels {levels}.")
 
 

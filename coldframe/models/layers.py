@@ -63,9 +63,15 @@ def _mish(x: tf.Tensor) -> tf.Tensor:
 
 
 def up_to_level(backbone: keras.Model, max_level: int, min_level: int = 0) -> keras.Model:
-    """Drops the layers that serve only other levels, whose weights would never get a gradient."""
+    """Drops the layers that serve only other levels, whose weights would never get a gradient.
+
+    The result's `finer` holds the outputs below `min_level`, up to which it can still be frozen.
+    """
     if not isinstance(backbone, keras.Function):
         return backbone
     kept = {n: x for n, x in backbone.output.items() if min_level <= int(n) <= max_level}
-    is_whole = len(kept) in (0, len(backbone.output))
-    return backbone if is_whole else keras.Model(backbone.input, kept, name=backbone.name)
+    if len(kept) in (0, len(backbone.output)):
+        return backbone
+    trimmed = keras.Model(backbone.input, kept, name=backbone.name)
+    trimmed.finer = {n: x for n, x in backbone.output.items() if int(n) < min_level}
+    return trimmed

@@ -84,6 +84,7 @@ def _job(task: "TaskData[Any]") -> costs.Job:
         for data in (config.train_data, config.validation_data)
     )
     views = config.cached_views if config.freeze_backbone else None
-    cached = None if views is None else costs.FEWEST_VIEWS if views == AUTO else views
-    backbone, is_frozen = config.model.backbone, bool(config.freeze_backbone)
-    return costs.Job(backbone, is_frozen, cached, train, validation, task.means.work)
+    cached = None if views is None else costs.views_wanted(train) if views == AUTO else views
+    learning = costs.PASSES_UPPER if config.freeze_to_level else costs.PASSES_WHOLE
+    passes = 1 if config.freeze_backbone else learning
+    return costs.Job(config.model, passes, cached, train, validation, task.means.work)

@@ -6,7 +6,7 @@ from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, Traine
 from coldframe.configs.models import DINOV2_WEIGHTS, FPN, Backbone, DINOv2, Neck, ResNet
 from coldframe.configs.starters import Choice, DatasetFacts, register_starter
 from coldframe.registry import register_experiment, register_task
-from coldframe.tasks.detector.config import DetectorHead, DetectorTaskConfig
+from coldframe.tasks.detector.config import DetectorHead, DetectorModel, DetectorTaskConfig
 from coldframe.tasks.laptop import self_sizing_experiment
 
 FEWEST_DINO_PIXELS = 288**2
@@ -64,8 +64,8 @@ def choose_detector(data: DatasetFacts, means: Means) -> Choice | None:
         return None
     if means.has_accelerator:
         return Choice("detector_dino", "the labels are boxes, and there is an accelerator")
-    backbone, (train, validation) = Backbone(dinov2=DINOv2()), data.examples
-    job = costs.Job(backbone, True, costs.FEWEST_VIEWS, train, validation, means.work)
+    model, (train, validation) = DetectorModel(backbone=Backbone(dinov2=DINOv2())), data.examples
+    job = costs.Job(model, 1, costs.FEWEST_VIEWS, train, validation, means.work)
     said = f"the labels are boxes, and DINOv2's features of {train + validation:,} images"
     if job.affords(FEWEST_DINO_PIXELS):
         return Choice("detector_dino", f"{said} fit in {means}")

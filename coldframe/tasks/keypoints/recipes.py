@@ -48,7 +48,7 @@ def keypoints_small() -> ExperimentConfig:
 def keypoints_auto() -> ExperimentConfig:
     """Keypoints with ImageNet ResNet-18, at a size and length that suit your data and time."""
     task = _own_data_task()
-    task.model.input_size = AUTO
+    task.model.input_size, task.freeze_to_level = AUTO, 2
     return self_sizing_experiment(task, rate=1.5e-3)
 
 

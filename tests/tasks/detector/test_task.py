@@ -5,6 +5,8 @@ import pytest
 import tensorflow as tf
 
 import coldframe
+from coldframe.engine.learner import Learner
+from coldframe.engine.strategy import Cluster
 from coldframe.tasks.detector import losses
 from coldframe.tasks.detector.model import Cells
 from coldframe.testing import check_task
@@ -101,3 +103,12 @@ def test_boxes_stay_on_their_object_through_the_recipes_transforms(tmp_path):
         assert labels["classes"][:2].numpy().tolist() == [2, -1]
         sides.add(columns.mean() < 24)
     assert sides == {True, False}
+
+
+def test_the_first_level_is_frozen_though_the_pyramid_does_not_read_it(tmp_path):
+    sizes = "task.model.input_size=[64,64,3],task.model.min_level=4,trainer.train_steps=1"
+    config = coldframe.get_experiment("detector_small", overrides=[rectangle_data(tmp_path), sizes])
+    task = coldframe.get_task(config.task)
+    learner = Learner(config, task, Cluster(tf.distribute.OneDeviceStrategy("CPU:0")))
+    parts = {name.partition("_")[0] for name in learner.optimizer.weights if "backbone" in name}
+    assert parts == {"backbone/level3", "backbone/level4", "backbone/level5"}
