@@ -34,14 +34,15 @@ class Job(NamedTuple):
 
     def affords(self, pixels: float) -> bool:
         """Whether an input of this many pixels leaves enough time to learn."""
-        step, work = self.model.head_operations(pixels), self.work
-        if not self.cached_views:
-            step += self.passes * self.model.backbone.operations(pixels)
-        elif self.views(pixels) < self.cached_views:
-            return False
-        else:
-            work *= 1 - FEATURE_SHARE
-        return FEWEST_EXAMPLES * step <= work
+        has_views = not self.cached_views or self.views(pixels) >= self.cached_views
+        return has_views and self.examples(pixels) >= FEWEST_EXAMPLES
+
+    def examples(self, pixels: float) -> float:
+        """How many the steps can take."""
+        head = self.model.head_operations(pixels)
+        if self.cached_views:
+            return (1 - FEATURE_SHARE) * self.work / head
+        return self.work / (head + self.passes * self.model.backbone.operations(pixels))
 
     def views(self, pixels: float) -> int:
         """How many of each image the cache can take. 0 where it would save nothing."""

@@ -14,6 +14,7 @@ from coldframe.errors import DataError
 
 MOST_COUNTED = 20_000
 """Examples that are searched for the most crowded. Training counts what a later one loses."""
+FEW_OBJECTS = 5
 
 
 class Sizes(NamedTuple):
@@ -25,6 +26,15 @@ class Sizes(NamedTuple):
     """[m, 2], without crowds."""
     image_of: np.ndarray
     """[m]: each object's row in `images`."""
+    classes: np.ndarray
+    """[m]."""
+
+    @property
+    def shares(self) -> np.ndarray:
+        """[m]: each object's share of a mean over classes, such as AP. Rare ones count for less."""
+        _, own, counts = np.unique(self.classes, return_inverse=True, return_counts=True)
+        weights = 1 / np.maximum(counts[own], FEW_OBJECTS)
+        return weights / (weights.sum() or 1)
 
 
 def sample_sizes(reader: Reader, boxes: str = "groundtruth_boxes") -> Sizes:
@@ -42,11 +52,15 @@ def sample_sizes(reader: Reader, boxes: str = "groundtruth_boxes") -> Sizes:
         )
     images = np.array([(e["height"], e["width"]) for e in examples], float)
     corners = [e[boxes].reshape(-1, 4) for e in examples]
+    classes = [np.zeros(len(own)) for own in corners]
     if boxes == "groundtruth_boxes":
-        corners = [c[~e["groundtruth_is_crowd"]] for c, e in zip(corners, examples, strict=True)]
+        corners, classes = (
+            [e[name][~e["groundtruth_is_crowd"]] for e in examples]
+            for name in (boxes, "groundtruth_classes")
+        )
     image_of = np.repeat(np.arange(len(examples)), list(map(len, corners)))
     low, high = np.split(np.concatenate(corners), 2, axis=1)
-    return Sizes(images, (high - low) * images[image_of], image_of)
+    return Sizes(images, (high - low) * images[image_of], image_of, np.concatenate(classes))
 
 
 def most_objects(reader: Reader) -> int:

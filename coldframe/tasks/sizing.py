@@ -30,7 +30,7 @@ def derive_input_size(
     shapes = [shape_for(pictures, side, step) for side in sides]
     seen = [np.median(np.sqrt(pictures.prod(axis=1)) * scales(pictures, s)) for s in shapes]
     wanted = next((i for i, side in enumerate(seen) if side >= 0.97 * best), len(sides) - 1)
-    job = _job(task)
+    job = job_of(task)
     chosen = max((i for i in range(wanted + 1) if job.affords(math.prod(shapes[i]))), default=0)
     shown = f"images are scaled by {np.median(scales(pictures, shapes[chosen])):.2f}"
     if chosen < wanted and shapes[chosen] != shapes[wanted]:
@@ -55,7 +55,7 @@ def views_to_cache(task: "TaskData[Any]") -> tuple[int | None, str]:
     config = task.config
     if not (config.freeze_backbone and isinstance(config.model, ImageModelConfig)):
         return None, "no backbone is frozen"
-    if views := _job(task).views(math.prod(config.model.size)):
+    if views := job_of(task).views(math.prod(config.model.size)):
         return views, f"their features are a fair share of {task.means}"
     return None, f"the features of every image do not fit in {task.means}"
 
@@ -77,7 +77,7 @@ def scales(pictures: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return np.asarray(np.min(np.array(shape) / pictures, axis=1))
 
 
-def _job(task: "TaskData[Any]") -> costs.Job:
+def job_of(task: "TaskData[Any]") -> costs.Job:
     config = task.config
     train, validation = (
         data.num_examples or (task.build_reader(data).count() if resolution.is_present(data) else 0)

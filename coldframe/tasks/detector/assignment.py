@@ -1,7 +1,7 @@
 """Task-aligned assignment (Feng et al. 2021): the cells that already suit an object learn it.
 
-1. An object's candidates are the cells whose centres lie in its box. A side shorter than
-   `min_side` strides is widened to that, so every object has one.
+1. An object's candidates are the cells whose centres lie in its box. A side shorter than the
+   finest stride is widened to that, so every object has one.
 2. It claims the `top_k` that suit it best, by score ^ alpha * IoU ^ beta.
 3. A cell that several claim goes to one whose first choice it is, and then by the higher IoU.
 4. A cell's quality is its share of the best suit among its object's cells, times their best IoU.
@@ -91,7 +91,7 @@ def _claims(
         own = tf.slice(boxes, [0, start, 0], [batch, AT_ONCE, 4])[:, :, None]
         ids = tf.slice(classes, [0, start], [batch, AT_ONCE])
         middle, size = centre_and_size(own)
-        half = tf.maximum(size, config.min_side * stride) / 2
+        half = tf.maximum(size, float(stride)) / 2
         (top, left), (bottom, right) = (tf.unstack(middle + to, 2, -1) for to in (-half, half))
         is_candidate = (y >= top) & (y < bottom) & (x >= left) & (x < right) & (ids >= 0)[..., None]
         overlap = iou_of_sides(tf.unstack(own, 4, axis=-1), sides)

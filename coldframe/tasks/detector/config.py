@@ -96,9 +96,6 @@ class Assignment(Config):
     """A cell suits an object by its score for the class ^ alpha, times its box's IoU ^ beta."""
 
     top_k: int = setting(10, "Most cells that learn each object.", at_least=1)
-    min_side: float = setting(
-        1.0, "A box is widened to so many finest strides, to find cells.", at_least=1, at_most=2
-    )
     alpha: float = setting(0.5, "The power of the score.", at_least=0)
     beta: float = setting(6.0, "The power of the IoU.", at_least=0)
 

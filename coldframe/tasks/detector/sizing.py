@@ -13,16 +13,17 @@ from coldframe.console import log, printable
 from coldframe.dataloaders.survey import Sizes, most_objects, sample_sizes
 from coldframe.tasks import resolution
 from coldframe.tasks.data import TaskData
-from coldframe.tasks.detector.config import DetectorTaskConfig
-from coldframe.tasks.sizing import derive_input_size, scales
+from coldframe.tasks.sizing import derive_input_size, job_of, scales
 
-SMALL, EASY_SIDE = 10, 24
-"""The input should give all but this percentage of the objects a side of so many pixels."""
+SMALL, EASY_SIDE = 0.1, 24
+"""The input should give all but this share of the objects a side of so many pixels."""
 USUAL_SIDE, USUAL_SIDE_ON_ACCELERATOR = 288, 560
 """Of a square with as many pixels as an image should keep, however large its objects."""
 TINY_SIDE = 8
-MOST_UNDER_A_CELL = 0.3
-"""Up to this share of objects smaller than a cell of level 4, level 3 is not worth its time."""
+CELL, MOST_UNDER_A_CELL = 16, 0.3
+"""With a larger share of objects under a cell of level 4, level 3 is needed whatever it costs."""
+AMPLE_EXAMPLES = 10_000
+"""Where the time allows so many with level 3, objects under two cells are worth it too."""
 USUAL_DETECTIONS, CANDIDATES_EACH = 100, 20
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SIDES = re.compile(r"left.*|right.*|(counter|anti)?clockwise|[lr]", re.IGNORECASE)
@@ -42,7 +43,7 @@ def size_detector(task: TaskData[Any]) -> None:
         if model.input_size == AUTO:
             _derive_size(task, sizes)
         zooms = scales(sizes.images, model.size)[sizes.image_of]
-        _fit_cells(config, np.sqrt(sizes.objects.prod(axis=1)) * zooms)
+        _fit_cells(task, np.sqrt(sizes.objects.prod(axis=1)) * zooms, sizes.shares)
 
 
 def _derive_counts(task: TaskData[Any], readers: list[Any]) -> None:
@@ -71,23 +72,28 @@ def _derive_counts(task: TaskData[Any], readers: list[Any]) -> None:
 
 def _derive_size(task: TaskData[Any], sizes: Sizes) -> None:
     sides = np.sqrt(sizes.images.prod(axis=1))
-    shares = np.sqrt(sizes.objects.prod(axis=1)) / sides[sizes.image_of]
-    small = np.percentile(shares, SMALL) if len(shares) else 1.0
+    relative = np.sqrt(sizes.objects.prod(axis=1)) / sides[sizes.image_of]
+    order = relative.argsort()
+    small = relative[order][sizes.shares[order].cumsum() >= SMALL].min(initial=1.0)
     usual = USUAL_SIDE_ON_ACCELERATOR if task.means.has_accelerator else USUAL_SIDE
     wanted = max(EASY_SIDE / max(small, 1e-6), usual)
-    aim = f"{100 - SMALL}% of the objects have a side of {EASY_SIDE} px or more"
+    aim = f"{1 - SMALL:.0%} of the objects have a side of {EASY_SIDE} px or more"
     if wanted > np.median(sides):
         aim = "they keep all their pixels"
     zooms = np.minimum(wanted / sides, 1.0)
     derive_input_size(task, sizes.images, zooms, task.config.model.size_multiple, aim)
 
 
-def _fit_cells(config: DetectorTaskConfig, sides: np.ndarray) -> None:
+def _fit_cells(task: TaskData[Any], sides: np.ndarray, shares: np.ndarray) -> None:
     """To the `sides` that the objects have in the input."""
-    coarse, tiny = (np.sum(sides < side) / max(len(sides), 1) for side in (16, TINY_SIDE))
+    config, tiny = task.config, np.sum(sides < TINY_SIDE) / max(len(sides), 1)
     if is_auto(config, key := "model.min_level"):
-        level = min(3 if coarse > MOST_UNDER_A_CELL else 4, config.model.max_level)
-        derive(config, key, level, f"{coarse:.0%} of the objects are smaller than a cell of 16 px")
+        coarse, small = (shares[sides < cells * CELL].sum() for cells in (1, 2))
+        has_time = job_of(task).examples(math.prod(config.model.size)) >= AMPLE_EXAMPLES
+        is_finer = coarse > MOST_UNDER_A_CELL or (small > SMALL and has_time)
+        reason = f"{small:.0%} of the objects are under {2 * CELL} px and {coarse:.0%} under {CELL}"
+        reason += ", but finer cells would take too long" * bool(small > SMALL and not is_finer)
+        derive(config, key, min(3 if is_finer else 4, config.model.max_level), reason)
     if tiny > 0.05:
         log.warning(
             f"At this size {tiny:.0%} of the objects are under {TINY_SIDE} px, and most of "

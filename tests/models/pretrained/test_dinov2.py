@@ -101,7 +101,9 @@ def test_the_pyramid_has_the_strides_of_any_backbone_and_rates_fall_towards_the_
     assert sizes == {"2": (16, 24), "3": (8, 12), "4": (4, 6), "5": (2, 3)}
     groups = DINOv2(blocks=[2], rate_multiplier=0.1, layer_decay=0.5).parameter_groups()
     rates = {
-        name.removeprefix("trunk/").split("/")[0]: Treatment.of(f"backbone/{name}", groups).rate_multiplier
+        name.removeprefix("trunk/").split("/")[0]: Treatment.of(
+            f"backbone/{name}", groups
+        ).rate_multiplier
         for name in named_weights(backbone)
     }
     expected = {"patches": 0.025, "block1": 0.05, "block2": 0.1, "norm": 0.1, "pyramid_up": 1}

@@ -1,10 +1,12 @@
 import math
 
+import numpy as np
 import pytest
 
 import coldframe
 from coldframe.configs.auto import Means
 from coldframe.configs.starters import DatasetFacts, choose_recipe
+from coldframe.dataloaders.survey import Sizes
 from tests.tasks.detector.samples import scenes
 
 ENDLESS = Means(minutes=1e6)
@@ -31,10 +33,20 @@ def test_little_time_shrinks_the_input_and_warns_of_what_is_lost(tmp_path, logge
     assert "the most that 1 minutes" in said and "100% of the objects are under 8 px" in said
 
 
-@pytest.mark.parametrize(("side", "level"), [(24, 3), (40, 4)])
-def test_objects_smaller_than_a_coarse_cell_get_a_finer_level(tmp_path, side, level):
-    halved = "task.model.input_size=[64,64,3]"
-    assert resolved(scenes(tmp_path, (128, 128), side), halved).model.min_level == level
+@pytest.mark.parametrize(
+    ("side", "minutes", "level"), [(24, 0.1, 3), (40, 0.1, 4), (40, 100, 3), (80, 100, 4)]
+)
+def test_small_objects_get_a_finer_level_if_they_need_it_or_there_is_time(
+    tmp_path, side, minutes, level
+):
+    data, halved = scenes(tmp_path, (128, 128), side), "task.model.input_size=[64,64,3]"
+    assert resolved(data, halved, means=Means(minutes=minutes)).model.min_level == level
+
+
+def test_each_class_counts_alike_unless_it_has_few_objects():
+    classes = np.array([7] * 40 + [2] * 10 + [0])
+    shares = Sizes(None, None, None, classes).shares
+    np.testing.assert_allclose([shares[classes == c].sum() * 2.2 for c in (7, 2, 0)], [1, 1, 0.2])
 
 
 def test_no_object_of_the_most_crowded_image_is_lost(tmp_path):
