@@ -5,6 +5,7 @@
 
 With --minutes every run starts with an empty cache, so its time includes the conversion and the
 features. With --steps the runs share one, and each --change is tried beside the plain recipe.
+Scores are those of the checkpoint that `predict` takes, the best on the validation split.
 """
 
 import argparse
@@ -19,7 +20,9 @@ import time
 from pathlib import Path
 
 from coldframe.console import Table, print_tables
+from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.directory import RunDirectory
+from coldframe.engine.runs.metrics_file import MetricsFile
 
 FIGURES = "AP", "AP50", "median_error_px"
 COLUMNS = "Data Recipe Change Seed Budget Minutes Input Steps Validation Test"
@@ -45,14 +48,15 @@ def trial(flags: list[str], model_dir: Path, cache: str) -> tuple[str, list[str 
     started, place = time.monotonic(), f"--model_dir={model_dir}"
     command("train", *flags, place, cache=cache)
     minutes, settings = (time.monotonic() - started) / 60, RunDirectory(str(model_dir)).settings()
-    last = json.loads((model_dir / "metrics.jsonl").read_text().splitlines()[-1])
+    lines = {line["step"]: line for line in MetricsFile(str(model_dir)).read("validation")}
+    kept = lines[Checkpoints(str(model_dir)).require(prefer_best=True).state["step"]]
     test = ""
     if settings["task"]["test_data"]["input_path"]:
         test = figures(
             json.loads(command("evaluate", place, "--split=test", "--json", cache=cache))
         )
     size = "x".join(map(str, settings["task"]["model"].get("input_size", [])[:2]))
-    return settings["experiment"], [f"{minutes:.1f}", size, last["step"], figures(last), test]
+    return settings["experiment"], [f"{minutes:.1f}", size, max(lines), figures(kept), test]
 
 
 def main() -> None:

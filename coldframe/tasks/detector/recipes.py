@@ -10,6 +10,8 @@ from coldframe.tasks.detector.config import DetectorHead, DetectorModel, Detecto
 from coldframe.tasks.laptop import self_sizing_experiment
 
 FEWEST_DINO_PIXELS = 288**2
+MANY_OBJECTS = 500
+"""With so many to a class, a small backbone learns better features than a frozen one has."""
 
 
 def detector_small() -> ExperimentConfig:
@@ -26,7 +28,9 @@ def detector_dino() -> ExperimentConfig:
     task = _own_data_task(Backbone(dinov2=DINOv2()), DINOV2_WEIGHTS)
     task.freeze_backbone = task.cached_views = AUTO
     task.train_data.parser.transforms = _augmentations(mosaic=0.0, zoom=0.25, stop_at=0.8)
-    return self_sizing_experiment(task, rate=4e-3)
+    config = self_sizing_experiment(task, rate=4e-3)
+    config.trainer.num_evaluations = 4  # A head may learn its cached views by heart before the end.
+    return config
 
 
 def detector_coco() -> ExperimentConfig:
@@ -64,6 +68,9 @@ def choose_detector(data: DatasetFacts, means: Means) -> Choice | None:
         return None
     if means.has_accelerator:
         return Choice("detector_dino", "the labels are boxes, and there is an accelerator")
+    if (each := data.splits["train"]["objects"] // len(data.classes)) >= MANY_OBJECTS:
+        reason = f"the labels are boxes, and {each:,} to a class are enough to fine-tune on"
+        return Choice("detector_small", reason)
     model, (train, validation) = DetectorModel(backbone=Backbone(dinov2=DINOv2())), data.examples
     job = costs.Job(model, 1, costs.FEWEST_VIEWS, train, validation, means.work)
     said = f"the labels are boxes, and DINOv2's features of {train + validation:,} images"

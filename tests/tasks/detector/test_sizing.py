@@ -77,14 +77,16 @@ def test_the_transformer_is_frozen_and_cached_on_a_cpu_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("images", "means", "recipe"),
+    ("images", "objects", "means", "recipe"),
     [
-        (200, Means(), "detector_dino"),
-        (20_000, Means(), "detector_small"),
-        (20_000, Means(True, math.inf, 1e13), "detector_dino"),
+        (200, 900, Means(), "detector_dino"),
+        (200, 1100, Means(), "detector_small"),
+        (20_000, 900, Means(), "detector_small"),
+        (20_000, 20_000, Means(True, math.inf, 1e13), "detector_dino"),
     ],
 )
-def test_the_recipe_follows_the_amount_of_data_and_the_devices(images, means, recipe):
+def test_the_recipe_follows_the_amount_of_data_and_the_devices(images, objects, means, recipe):
     settings = {"train_data": {"num_examples": images}, "validation_data": {"num_examples": 50}}
-    facts = DatasetFacts({"train": {"images": images, "objects": images}}, ["cat"], settings)
+    splits = {"train": {"images": images, "objects": objects}}
+    facts = DatasetFacts(splits, ["weed", "crop"], settings)
     assert choose_recipe(facts, means, "cats").experiment == recipe
