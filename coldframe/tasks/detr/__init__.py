@@ -1,0 +1,1 @@
+"""DETR: a transformer that predicts a set of boxes."""
