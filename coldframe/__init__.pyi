@@ -51,6 +51,7 @@ from .records.pose_profiles import (
 from .registry import (
     register_experiment as register_experiment,
     register_file_type as register_file_type,
+    register_model as register_model,
     register_task as register_task,
     register_tfds_decoder as register_tfds_decoder,
     register_variant as register_variant,
@@ -59,6 +60,7 @@ from .registry import (
 from .tasks.base import Loss as Loss, Task as Task, get_task as get_task
 from .tasks.context.parser import ContextParser as ContextParser, pad_context as pad_context
 from .tasks.detector.parser import DetectorParser as DetectorParser
+from .tasks.detr.parser import DetrParser as DetrParser
 from .tasks.keypoints.decoder import KeypointDecoder as KeypointDecoder
 from .tasks.keypoints.parser import KeypointParser as KeypointParser
 from .tasks.pose.decoder import PoseDecoder as PoseDecoder

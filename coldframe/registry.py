@@ -88,6 +88,7 @@ experiments: Registry[Callable[[], Any]] = Registry("experiment")
 tasks: Registry[Code] = Registry("task")
 file_types: Registry[Code] = Registry("file type")
 tfds_decoders: Registry[Code] = Registry("TFDS dataset")
+models: Registry[Callable[[], Any]] = Registry("named model")
 weights_loaders: Registry[WeightsLoader] = Registry("loader of weights")
 
 
@@ -127,6 +128,15 @@ def register_weights(name: str, read: Code, *, adapt: Code | None = None) -> Non
     `adapt(text, task_config)` may first set what the weights need of the model's settings.
     """
     weights_loaders.add(name, WeightsLoader(read, adapt))
+
+
+def register_model(name: str, recipe: Callable[[], Any]) -> None:
+    """Adds `--model=name`, a trained model that needs no run. `init_checkpoint` takes it too.
+
+    `recipe()` returns an ExperimentConfig with the model's classes, whose `init_checkpoint` fills
+    every weight. Its docstring is the line in `coldframe list`.
+    """
+    models.add(name, recipe)
 
 
 def task_class(config: object) -> Any:

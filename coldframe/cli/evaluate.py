@@ -3,11 +3,12 @@
 import argparse
 import json
 
+from coldframe.cli.model_flags import add_image_size, add_model_flags
 from coldframe.engine.startup import start_on_one_device
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model_dir", required=True, metavar="DIR", help="the run directory")
+    add_model_flags(parser)
     parser.add_argument("--split", default="val", choices=["val", "test"], help="(default: val)")
     parser.add_argument(
         "--data",
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a labelled folder, annotation file, converted dataset or records, in place of the "
         "run's own; one without splits is scored whole",
     )
+    add_image_size(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object, not tables")
 
 
@@ -23,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     from coldframe.engine.callbacks.screen import show_evaluation, show_evaluation_notes
     from coldframe.inference.evaluate import score_run
 
-    line, evaluation = score_run(args.model_dir, args.split, args.data)
+    line, evaluation = score_run(args.model_dir, args.split, args.data, args.image_size)
     if args.json:
         print(json.dumps(line))
         show_evaluation_notes(evaluation)

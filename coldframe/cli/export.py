@@ -3,21 +3,23 @@
 import argparse
 import os
 
-from coldframe.cli.flag_types import height_and_width
+from coldframe.cli.flag_types import image_size
+from coldframe.cli.model_flags import add_model_flags
 from coldframe.engine.startup import start_on_the_cpu
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model_dir", required=True, metavar="DIR", help="the run directory")
+    add_model_flags(parser)
     parser.add_argument(
-        "--format", default="saved_model", choices=["saved_model", "tflite", "onnx"]
+        "--format", default="saved_model", choices=["saved_model", "tflite", "onnx", "hub"]
     )
     parser.add_argument("--out", required=True, metavar="PATH", help="the folder or file to write")
     parser.add_argument(
         "--image_size",
-        type=height_and_width,
+        type=image_size,
         metavar="HxW",
-        help="TFLite and ONNX take images of this size (default: the model's input size)",
+        help="TFLite and ONNX take images of this size (default: the model's input size); one "
+        "number runs a detector with that shorter side",
     )
     parser.add_argument("--int8", action="store_true", help="quantise a TFLite model's network")
     parser.add_argument(

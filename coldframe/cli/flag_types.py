@@ -23,6 +23,10 @@ def share(text: str) -> float:
     return float(text)
 
 
+def image_size(text: str) -> int | tuple[int, int]:
+    return positive(text) if text.isdecimal() else height_and_width(text)
+
+
 def height_and_width(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"(\d+)[x,](\d+)", text)):
         raise argparse.ArgumentTypeError(f"must be HEIGHTxWIDTH, such as 480x640, not {text!r}")

@@ -2,20 +2,29 @@
 
 import argparse
 import os
+from collections.abc import Collection
 
 from coldframe.cli.flag_types import positive, share
+from coldframe.cli.model_flags import add_image_size, add_model_flags
 from coldframe.engine.startup import start_on_one_device
 from coldframe.errors import ConfigError, DataError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, folder or glob")
-    parser.add_argument("--model_dir", required=True, metavar="DIR", help="the run directory")
+    add_model_flags(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="where to write the results")
+    parser.add_argument(
+        "--threshold", type=share, metavar="S", help="keep a detector's boxes from this score up"
+    )
+    parser.add_argument(
+        "--classes", action="append", metavar="A,B", help="keep a detector's boxes of these classes"
+    )
+    add_image_size(parser)
     parser.add_argument("--batch_size", type=positive, default=8, metavar="N")
     parser.add_argument("--no_pictures", action="store_true", help="write only predictions.json")
     parser.add_argument(
-        "--boxes_from", metavar="DIR", help="a detector's run, to find the boxes for a keypoint run"
+        "--boxes_from", metavar="DIR", help="a detector's run or name, to find a keypoint run's boxes"
     )
     parser.add_argument(
         "--box_score", type=share, help="the lowest score of such a box (default: 0.5)"
@@ -43,17 +52,26 @@ def run(args: argparse.Namespace) -> int:
     from coldframe.inference.job import BoxSource, Job
     from coldframe.inference.predictor import load
 
-    predictor, out = load(args.model_dir), os.path.expanduser(args.out)
+    predictor, out = load(args.model_dir, image_size=args.image_size), os.path.expanduser(args.out)
+    classes = args.classes and _names(args.classes, predictor.class_names.values())
     min_score = BoxSource.min_score if args.box_score is None else args.box_score
     boxes = args.boxes_from and BoxSource(load(args.boxes_from), min_score, args.box_class)
-    job = Job(predictor, out, args.batch_size, not args.no_pictures, boxes)
+    settings = args.batch_size, not args.no_pictures, boxes
+    job = Job(predictor, out, *settings, threshold=args.threshold, classes=classes)
     entries = job.run(args.inputs, args.index)
+    origin = f"the weights of step {predictor.step}" if predictor.step else args.model_dir
     print(
-        f"{len(entries):,} results for {job.items:,} inputs, from the weights of step "
-        f"{predictor.step}: {os.path.join(out, 'predictions.json')}"
+        f"{len(entries):,} results for {job.items:,} inputs, from {origin}: "
+        f"{os.path.join(out, 'predictions.json')}"
     )
     if job.faults:
         raise DataError(
             f"{len(job.faults):,} of the inputs could not be read; they are named above."
         )
     return 0
+
+
+def _names(flags: list[str], known: Collection[str]) -> list[str]:
+    """A name that holds a comma is given in a flag of its own."""
+    lists = ([text] if text in known else map(str.strip, text.split(",")) for text in flags)
+    return [name for names in lists for name in names]

@@ -1,11 +1,33 @@
 """Settings that every model on images, and every detector, shares."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from coldframe.configs.auto import AUTO, Auto, settled
 from coldframe.configs.base import Problem, setting
+from coldframe.configs.data import DataConfig, ParserConfig
 from coldframe.configs.experiment import ModelConfig, TaskConfig
 from coldframe.configs.models import Backbone, NormActivation
+
+
+class BoxParserConfig(ParserConfig):
+    targets: Literal["device"] = setting("device", "Targets depend on the model's outputs.")
+    aug_rand_hflip: bool | Auto = setting(
+        False, "Mirror half of the training images; auto does unless a class names a side."
+    )
+    max_oversize: float = setting(
+        1.0,
+        "Before transforms, images shrink to this many times the size that fits the input. "
+        "Raise it with a transform that zooms in far.",
+        at_least=1,
+    )
+    max_num_instances: int | Auto = setting(
+        AUTO, "Length of padded object lists; auto loses none. Scoring uses all.", at_least=1
+    )
+
+
+class BoxDataConfig(DataConfig):
+    parser: BoxParserConfig = setting(BoxParserConfig, "Augmentation.")
 
 
 class ImageModelConfig(ModelConfig):
@@ -19,6 +41,19 @@ class ImageModelConfig(ModelConfig):
     def size(self) -> tuple[int, int]:
         height, width, *_ = settled(self.input_size)
         return height, width
+
+    @property
+    def most_detections(self) -> int | Auto:
+        """That a detector gives for one image."""
+        return getattr(getattr(self, "detection_generator", None), "max_num_detections", 0)
+
+    def resize(self, size: int | tuple[int, int]) -> None:
+        """To this height and width, or in its own shape to about this shorter side."""
+        if isinstance(size, int):
+            step = getattr(self, "size_multiple", 32)
+            height, width = (max(round(n * size / min(self.size) / step), 1) for n in self.size)
+            size = height * step, width * step
+        self.input_size = [*size, 3]
 
     def head_operations(self, pixels: float) -> float:
         """In a training step, for all but the backbone. Those of a small neck and head."""

@@ -9,7 +9,7 @@ from coldframe.records.pixels import IMAGENET, Normalisation
 
 Activation = Literal["relu", "relu6", "swish", "hard_swish", "leaky_relu", "leaky", "mish"]
 """leaky_relu has a slope of 0.2 below zero, and leaky has Darknet's 0.1."""
-DINOV2_WEIGHTS = "facebook/dinov2-small"
+DINOV2_WEIGHTS, DETR_WEIGHTS = "facebook/dinov2-small", "facebook/detr-resnet-50"
 RESNET_OPERATIONS = {18: 72e3, 34: 146e3, 50: 164e3, 101: 312e3}
 """Floating-point operations for each pixel of a forward pass."""
 

@@ -137,9 +137,10 @@ class FeatureCache:
         return Rows(paths, spec)
 
     def _examples(self, batches: tf.data.Dataset, training: bool) -> Iterator[tuple[Batch, Any]]:
-        """Each row in NumPy, with the model's input for it."""
+        """Each row in NumPy, with the backbone's input: the model's, or the first of those."""
         for batch in batches:
-            inputs, _ = self._prepare(batch.inputs, batch.labels, training=training)
+            prepared, _ = self._prepare(batch.inputs, batch.labels, training=training)
+            inputs = tf.nest.flatten(prepared)[0]
             arrays = tf.nest.map_structure(lambda value: value.numpy(), (batch, inputs))
             for index in range(len(batch.position)):
                 yield tf.nest.map_structure(lambda values, at=index: values[at], arrays)

@@ -19,13 +19,12 @@ from coldframe.datasets.splits import no_such_split, scored_whole
 from coldframe.engine import gpus
 from coldframe.engine.data_checks import checked_reader
 from coldframe.engine.learner import Learner
-from coldframe.engine.runs.checkpoints import Checkpoints
-from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
 from coldframe.engine.runs.metrics_file import Line, plain
 from coldframe.engine.runs.yardstick import scoring_files
 from coldframe.engine.strategy import Cluster
 from coldframe.engine.validation import Evaluation, ValidationPass
 from coldframe.errors import ConfigError, DataError
+from coldframe.inference.trained import ImageSize, open_trained
 from coldframe.records.label_map import read_label_map
 from coldframe.tasks.base import get_task
 
@@ -34,28 +33,31 @@ SPLITS = {"val": "validation", "test": "test"}
 
 
 def evaluate(
-    model_dir: files.PathLike, *, split: str = "val", data: files.PathLike | None = None
+    model_dir: files.PathLike,
+    *,
+    split: str = "val",
+    data: files.PathLike | None = None,
+    image_size: ImageSize = None,
 ) -> Line:
     """The scores of the weights that `load` takes, as a line of `metrics.jsonl` would hold them.
 
     `split` is val or test. `data` is a labelled folder, an annotation file, a converted dataset or
     records, in place of the run's own. Classes are joined by name. Nothing is written to the run.
     """
-    return score_run(model_dir, split, data)[0]
+    return score_run(model_dir, split, data, image_size)[0]
 
 
 def score_run(
-    model_dir: files.PathLike, split: str, data: files.PathLike | None
+    model_dir: files.PathLike, split: str, data: files.PathLike | None, image_size: ImageSize = None
 ) -> tuple[Line, Evaluation]:
     if split not in SPLITS:
         raise ConfigError(f'"{split}" is not a split that can be scored. Choose val or test.')
     show_log()
-    model_dir = os.path.expanduser(model_dir)
-    checkpoint = Checkpoints(model_dir).require(prefer_best=True)
-    config = RunDirectory(model_dir).config(without=TRAINING_CODE)
+    trained = open_trained(model_dir, image_size)
+    config = trained.config
     _point_at(config, split, os.path.expanduser(data) if data else None)
-    # The run has saved what it took from these, and this may be another machine.
-    config.task.init_checkpoint, config.trainer.validation_steps = None, -1
+    # This may be another machine.
+    config.trainer.validation_steps = -1
     config.runtime = RuntimeConfig(seed=config.runtime.seed)
     cluster = Cluster(tf.distribute.OneDeviceStrategy([*gpus.claim(), "CPU:0"][0]))
     task = get_task(config.task)
@@ -66,19 +68,18 @@ def score_run(
         hint = "" if data else "\nIf the run's data has moved, name it with --data."
         raise DataError(f"{error}{hint}") from error
     learner = Learner(config, task, cluster)
-    learner.restore({f"model/{k}": v for k, v in checkpoint.weights().items()}, checkpoint.path)
+    trained.fill(learner.model)
+    learner.optimizer.restart_averages()
     evaluation = ValidationPass(learner).run()
-    return plain(evaluation.line(checkpoint.state["step"], SPLITS[split])), evaluation
+    return plain(evaluation.line(trained.step, SPLITS[split])), evaluation
 
 
 def _point_at(config: ExperimentConfig, split: str, source: str | None) -> None:
     """Makes `validation_data` the data to score."""
     task, data = config.task, config.task.validation_data
-    if task.classes:
-        task.label_map = None
     if not source and split == "val":
         if not data.is_set:
-            raise ConfigError("The run has no validation data. Name some with --data.")
+            raise ConfigError("The model has no validation data. Name some with --data.")
         return
     _set(config, dict.fromkeys(scoring_files(config)))
     data.num_examples = None

@@ -26,7 +26,7 @@ from coldframe.inference.inputs import (
 )
 from coldframe.inference.predictor import BATCH_SIZE, Prediction, Predictor
 from coldframe.progress import progress
-from coldframe.tasks.serving import ServingInputs
+from coldframe.tasks.serving import SHOWN_FROM, ServingInputs
 
 Entry = dict[str, Any]
 
@@ -72,6 +72,8 @@ class Job:
     batch_size: int = BATCH_SIZE
     draws: bool = True
     boxes: BoxSource | None = None
+    threshold: float | None = field(default=None, kw_only=True)
+    classes: list[str] | None = field(default=None, kw_only=True)
     faults: list[str] = field(default_factory=list)
     items: int = 0
     _picture_names: set[str] = field(default_factory=set)
@@ -79,6 +81,7 @@ class Job:
     def run(self, inputs: list[str], index: list[str]) -> list[Entry]:
         """Writes the results of `inputs`. A task that searches looks among those of `index`."""
         serving = self.predictor.serving
+        self._select = serving.selection(self.threshold, self.classes)
         if self.boxes and "box" not in serving.spec:
             raise ConfigError("--boxes_from is for a run that takes boxes, such as keypoints.")
         if index and not serving.searches:
@@ -113,7 +116,8 @@ class Job:
             results = predictor.stream(self._examples(items, seen), self.batch_size)
             for number, group in itertools.groupby(results, lambda result: result[1][0]):
                 picture, (_, name) = None, seen[number]
-                for prediction, (_, given) in group:
+                for raw, (_, given) in group:
+                    prediction = self._select(raw)
                     head = {"file_name": name} | serving.origin(given, name)
                     rows += [(number, head | entry) for entry in serving.entries(prediction)]
                     picture = self._draw(given, prediction, picture) if draws else None
@@ -145,6 +149,8 @@ class Job:
         """Several examples of one image are drawn over each other."""
         if "image" not in given:
             return None
+        if self.threshold is not None:
+            prediction = prediction | {SHOWN_FROM: self.threshold}
         return self.predictor.task.draw(
             given if under is None else given | {"image": under}, prediction
         )

@@ -1,8 +1,8 @@
-"""A trained model, opened from its run directory alone."""
+"""A trained model, ready to predict."""
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,9 @@ from coldframe import files
 from coldframe.engine import gpus
 from coldframe.engine.failures import out_of_memory
 from coldframe.engine.learner import build_model
-from coldframe.engine.runs.checkpoints import Checkpoints
-from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
-from coldframe.errors import DataError, UserError
+from coldframe.errors import DataError
 from coldframe.inference.input_notes import InputNotes
-from coldframe.models.weights import named_weights
+from coldframe.inference.trained import ImageSize, open_trained
 from coldframe.ops.tuning import devices
 from coldframe.tasks.base import get_task
 from coldframe.tasks.serving import ServingInputs
@@ -26,32 +24,26 @@ BATCH_SIZE = 8
 Prediction = dict[str, Any]
 
 
-def load(model_dir: files.PathLike) -> "Predictor":
+def load(model_dir: files.PathLike, *, image_size: ImageSize = None) -> "Predictor":
     """The model of a run: its best checkpoint if it has one, with averaged weights if it kept any.
 
     coldframe.load("runs/cells").predict(["a.jpg", pixels])[0]["boxes"]
+
+    It also takes a named model such as "detr_coco", a packed run's folder, or "hf://OWNER/NAME".
+    A detector runs at another `image_size`: a shorter side, or a height and a width.
     """
-    return Predictor(os.path.expanduser(model_dir))
+    return Predictor(os.path.expanduser(model_dir), image_size)
 
 
 class Predictor:
-    def __init__(self, model_dir: str) -> None:
+    def __init__(self, model_dir: str, image_size: ImageSize = None) -> None:
         gpus.claim()
-        checkpoint = Checkpoints(model_dir).require(prefer_best=True)
-        self.config = RunDirectory(model_dir).config(without=TRAINING_CODE)
-        self.checkpoint_path, self.step = checkpoint.path, int(checkpoint.state["step"])
-        settings = self.config.task
-        # The run has saved what it took from these, and they may since have moved or changed.
-        settings.init_checkpoint = settings.annotation_file = None
-        if settings.classes:
-            settings.label_map = None
-        self.task = get_task(settings)
+        trained = open_trained(model_dir, image_size)
+        self.config, self.checkpoint_path, self.step = trained.config, trained.path, trained.step
+        self.config.task.annotation_file = None
+        self.task = get_task(self.config.task)
         self.model = build_model(self.task)
-        stored = checkpoint.weights()
-        for name, weight in named_weights(self.model).items():
-            if name not in stored or stored[name].shape != tuple(weight.shape):
-                raise UserError(f"{checkpoint.path}: does not fit params.yaml, at {name}.")
-            weight.assign(stored[name])
+        trained.fill(self.model)
         self.serving = self.task.build_serving()
         self.notes = InputNotes(self.task, self.serving)
         self._parse = tf.function(
@@ -65,18 +57,27 @@ class Predictor:
         """Names by the ids that results carry."""
         return self.task.classes.names if self.task.uses_classes else {}
 
-    def predict(self, inputs: Any, batch_size: int = BATCH_SIZE) -> list[Prediction]:
+    def predict(
+        self,
+        inputs: Any,
+        batch_size: int = BATCH_SIZE,
+        *,
+        threshold: float | None = None,
+        classes: Sequence[str] | str | None = None,
+    ) -> list[Prediction]:
         """One dict of NumPy values for each input, in that input's own pixels.
 
         An input is a path, a PIL image, a uint8 or uint16 array of grey, RGB or RGBA pixels, or
         for a task that takes more than an image a dict of arrays. Give a list of them, or one.
+        A detector keeps only what scores `threshold` or more, and is of the named `classes`.
         """
+        select = self.serving.selection(threshold, [classes] if isinstance(classes, str) else classes)
         ranks = [next(iter(self.serving.spec.values())).shape.rank] + [2] * self.serving.takes_rgb
         is_one = isinstance(inputs, str | os.PathLike | Mapping | Image.Image) or (
             isinstance(inputs, np.ndarray) and inputs.ndim in ranks
         )
         pairs = self.stream(self._examples([inputs] if is_one else inputs), batch_size)
-        results = [self.serving.result(prediction) for prediction, _ in pairs]
+        results = [self.serving.result(select(prediction)) for prediction, _ in pairs]
         self.notes.log()
         return results
 

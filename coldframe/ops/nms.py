@@ -33,6 +33,14 @@ def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(taken, [values.shape[0], indices.shape[1], *values.shape[2:]])
 
 
+def best_first(
+    boxes: tf.Tensor, scores: tf.Tensor, classes: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """In the place of NMS, for a model that gives each object once."""
+    best, order = tf.math.top_k(scores, scores.shape[1])
+    return devices.as_index(order), best > 0
+
+
 def non_max_suppression(
     boxes: tf.Tensor,
     scores: tf.Tensor,

@@ -1,6 +1,6 @@
 """What every box detector shares: scoring, pictures, and the form of its predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -11,7 +11,9 @@ from coldframe.configs.data import DataConfig
 from coldframe.configs.detection import DetectionTaskConfig
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.parser import Parser
+from coldframe.datasets.notes import some_of
 from coldframe.drawing.boxes import draw_boxes
+from coldframe.errors import ConfigError, did_you_mean
 from coldframe.evaluation.box_analysis import CONFIDENT
 from coldframe.evaluation.box_scores import FIGURES
 from coldframe.evaluation.box_statistics import BoxStatistics
@@ -21,9 +23,10 @@ from coldframe.ops.boxes import iou
 from coldframe.ops.images import ImageInfo
 from coldframe.ops.nms import non_max_suppression, take
 from coldframe.ops.tuning import devices
+from coldframe.records.coco_classes import plain_name
 from coldframe.tasks import fitting
 from coldframe.tasks.base import Task
-from coldframe.tasks.serving import Serving
+from coldframe.tasks.serving import SHOWN_FROM, Selection, Serving
 
 C = TypeVar("C", bound=DetectionTaskConfig)
 TIE = 2e-6
@@ -52,6 +55,30 @@ class DetectionServing(Serving):
         count = int(prediction["num_detections"])
         real = {name: prediction[name][:count] for name in ("boxes", "scores", "classes")}
         return {**prediction, **real, "class_names": [self._names[id] for id in real["classes"]]}
+
+    def selection(self, threshold: float | None, classes: Sequence[str] | None) -> Selection:
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise ConfigError(f"The threshold must be from 0 to 1, not {threshold}.")
+        ids = list(self._names) if classes is None else [*map(self._id_of, classes)]
+
+        def select(prediction: Mapping[str, Any]) -> dict[str, Any]:
+            is_kept = np.isin(prediction["classes"], ids) & (prediction["scores"] >= (threshold or 0))
+            kept = {"num_detections": np.int32(is_kept.sum())}
+            for name, padding in {"boxes": 0, "scores": 0, "classes": -1}.items():
+                kept[name] = np.full_like(prediction[name], padding)
+                kept[name][: is_kept.sum()] = prediction[name][is_kept]
+            return {**prediction, **kept}
+
+        return select
+
+    def _id_of(self, name: str) -> int:
+        for spelling in (str, plain_name):
+            for id, own in self._names.items():
+                if spelling(own) == spelling(name):
+                    return id
+        names = list(self._names.values())
+        hint = did_you_mean(name, names) or f" It has {some_of(names)}."
+        raise ConfigError(f'The detector has no class "{name}".{hint}')
 
     def difference(self, expected: Mapping[str, Any], actual: Mapping[str, Any]) -> float:
         """The share of all score that finds no partner, since near ties may swap places."""
@@ -91,29 +118,35 @@ class DetectionTask(Task[C]):
     higher_is_better = True
     directions: ClassVar = dict.fromkeys(FIGURES, "higher")
     outputs_end_groups = True
+    serving_class = DetectionServing
 
     @property
     def fit(self) -> dict[str, Any]:
         """How the parser places an image in the input, which users of a fixed size must copy.
 
         `place` is top_left, centre or stretch, `padding` an RGB colour, and `interpolation`
-        bilinear or area. `fitting` says what each means.
+        bilinear, antialiased or area. `fitting` says what each means.
         """
         raise NotImplementedError
 
     def resolve(self) -> C:
         config: Any = super().resolve()
         if config.max_num_eval_detections == AUTO:
-            generator = getattr(config.model, "detection_generator", None)
-            config.max_num_eval_detections = max(getattr(generator, "max_num_detections", 0), 100)
+            config.max_num_eval_detections = max(config.model.most_detections, 100)
         return self.config
 
     def build_serving(self) -> DetectionServing:
         size = self.config.model.size
-        return DetectionServing(self.serving_parser(), size, self.classes.names, self.fit)
+        return self.serving_class(self.serving_parser(), size, self.classes.names, self.fit)
 
     def detections(
-        self, boxes: tf.Tensor, scores: tf.Tensor, outputs: tf.Tensor, info: ImageInfo, **nms: Any
+        self,
+        boxes: tf.Tensor,
+        scores: tf.Tensor,
+        outputs: tf.Tensor,
+        info: ImageInfo,
+        choose: Callable[..., tuple[tf.Tensor, tf.Tensor]] = non_max_suppression,
+        **nms: Any,
     ) -> dict[str, tf.Tensor]:
         """A detector's prediction, from [B, K] candidates in the input's pixels.
 
@@ -126,7 +159,7 @@ class DetectionTask(Task[C]):
             tf.constant(ids, tf.int64 if devices.is_plain_gpu() else id_type), outputs
         )
         scores = tf.where(classes >= 0, scores, 0.0)
-        kept, is_real = non_max_suppression(boxes, scores, outputs, **nms)
+        kept, is_real = choose(boxes, scores, outputs, **nms)
         return {
             "boxes": info.to_original(take(boxes, kept)) * tf.cast(is_real, tf.float32)[..., None],
             "scores": tf.where(is_real, take(scores, kept), 0.0),
@@ -166,7 +199,8 @@ class DetectionTask(Task[C]):
         truth = example.get("groundtruth_boxes", np.zeros((0, 4))) * np.tile(image.shape[:2], 2)
         truth_ids = example.get("groundtruth_classes", [])
         image = draw_boxes(image, truth, [""] * len(truth), truth_ids, thin=True)
-        shown = prediction["scores"] >= CONFIDENT
+        shown = prediction["scores"] >= prediction.get(SHOWN_FROM, CONFIDENT)
+        shown &= prediction["classes"] >= 0
         ids, scores = prediction["classes"][shown], prediction["scores"][shown]
         texts = [f"{names[id]} {score:.2f}" for id, score in zip(ids, scores, strict=True)]
         return draw_boxes(image, prediction["boxes"][shown], texts, ids)

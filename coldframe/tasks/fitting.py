@@ -6,6 +6,7 @@ from typing import Any
 INTERPOLATIONS = {
     "bilinear": "bilinear with half-pixel centres and no antialiasing, as OpenCV's INTER_LINEAR; "
     "not Pillow's resize, which antialiases",
+    "antialiased": "bilinear with half-pixel centres and antialiasing, as Pillow's BILINEAR",
     "area": "along an axis that shrinks, the mean over the area that each new pixel covers, as "
     "OpenCV's INTER_AREA; along one that grows, bilinear with half-pixel centres",
 }

@@ -1,7 +1,7 @@
 """How a trained task meets data without labels, in `predict` and in exports."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,14 @@ from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.images import decode_image
 from coldframe.dataloaders.parser import Parsed, Parser
 from coldframe.datasets.images import IMAGE_SUFFIXES, as_rgb, stored_image, unchanged_file
-from coldframe.errors import DataError
+from coldframe.errors import ConfigError, DataError
 
 ServingInputs = dict[str, Any]
 """One example's inputs, under the names of `Serving.spec`."""
+Selection = Callable[[Mapping[str, Any]], dict[str, Any]]
+"""Leaves of one example's prediction what the user has asked for."""
+SHOWN_FROM = "shown_from"
+"""In a prediction that is to be drawn: the user's threshold, if there is one."""
 
 
 def read_pixels(path: str) -> np.ndarray:
@@ -40,6 +44,8 @@ class Serving:
     """Of the files that `read` takes from a folder."""
     has_fixed_form = True
     """Whether TFLite and ONNX can hold the task."""
+    any_size_formats: tuple[str, ...] = ("saved_model",)
+    """Those whose export takes images of any size, unless the user names one."""
     int8_tolerance = 0.1
     """The mean `difference` above which an int8 export is refused."""
 
@@ -133,6 +139,12 @@ class Serving:
     def result(self, prediction: Mapping[str, Any]) -> dict[str, Any]:
         """One example's prediction as `Predictor.predict` returns it."""
         return dict(prediction)
+
+    def selection(self, threshold: float | None, classes: Sequence[str] | None) -> Selection:
+        """For results that score `threshold` or more, and are of these classes."""
+        if threshold is not None or classes is not None:
+            raise ConfigError("--threshold and --classes are for a detector. Leave them out.")
+        return dict
 
     def finish(
         self, entries: list[dict[str, Any]], index_entries: list[dict[str, Any]] | None

@@ -8,6 +8,7 @@ import numpy as np
 
 from coldframe.console import log, printable
 from coldframe.models.weights import named_weights
+from coldframe.records.coco_classes import plain_name
 from coldframe.tasks.base import Task
 
 Names = Sequence[str | None]
@@ -62,11 +63,11 @@ def listed(names: Sequence[str]) -> str:
 
 
 def _sources(names: Names, stored: Names) -> dict[int, int]:
-    """The stored output of each new one. Letter case counts only where it tells names apart."""
+    """The stored output of each new one. Spelling counts only where it tells names apart."""
     exact = {name: index for index, name in enumerate(stored) if name}
-    folded = {name.casefold(): index for name, index in exact.items() if name not in names}
+    folded = {plain_name(name): index for name, index in exact.items() if name not in names}
     found = {
-        index: exact.get(name, folded.get(name.casefold()))
+        index: exact.get(name, folded.get(plain_name(name)))
         for index, name in enumerate(names)
         if name
     }

@@ -13,13 +13,14 @@ from coldframe import files
 from coldframe.console import log
 from coldframe.engine import gpus, outputs
 from coldframe.errors import ConfigError, DataError, UserError
-from coldframe.inference.export import graphs, onnx, samples, saved_model, tflite
+from coldframe.inference.export import graphs, hub, onnx, samples, saved_model, tflite
 from coldframe.inference.predictor import Predictor, load
+from coldframe.inference.trained import ImageSize
 from coldframe.ops.tuning import devices
 from coldframe.tasks.serving import ServingInputs
 
 FORMAT_VERSION = 1
-FORMATS = ("saved_model", "tflite", "onnx")
+FORMATS = ("saved_model", "tflite", "onnx", "hub")
 CHECKED, CALIBRATED = 8, 100
 FLOAT_TOLERANCE = 0.005
 """The limit on the mean of `Serving.difference`, where 0 is equal and 1 unrelated."""
@@ -30,7 +31,7 @@ def export(
     out: files.PathLike,
     format: str = "saved_model",
     *,
-    image_size: tuple[int, int] | None = None,
+    image_size: ImageSize = None,
     int8: bool = False,
     sample: Sequence[str] = (),
 ) -> float:
@@ -38,26 +39,32 @@ def export(
 
     The class names and the input contract go to `out.json`, or for a SavedModel to
     `out/assets.extra/coldframe.json`. An earlier export at `out` is replaced; nothing else is.
+    "hub" is a packed run, which `load` and `init_checkpoint` take.
+
+    An `image_size` of height and width is that of the images which TFLite or ONNX will be given.
+    One number is the shorter side at which a detector runs, as in `load`.
     """
     out = os.fspath(out).rstrip("/")
-    _check_request(out, format, image_size, int8)
+    side, size = (image_size, None) if isinstance(image_size, int) else (None, image_size)
+    _check_request(out, format, size, int8)
     gpus.claim()
     # The other runtimes are CPUs' too, and a GPU would round the expected values to TF32.
     with devices.on_host():
-        return _export(load(model_dir), out, format, image_size, int8, sample)
+        return _export(os.path.expanduser(model_dir), side, out, format, size, int8, sample)
 
 
 def _export(
-    predictor: Predictor, out: str, format: str, image_size: Any, int8: bool, sample: Sequence[str]
+    run: str, side: Any, out: str, format: str, image_size: Any, int8: bool, sample: Sequence[str]
 ) -> float:
-    serving = predictor.serving
-    if format != "saved_model" and not serving.has_fixed_form:
+    serving = (predictor := load(run, image_size=side)).serving
+    is_fixed = bool(image_size) or format not in (*serving.any_size_formats, "hub")
+    if is_fixed and not serving.has_fixed_form:
         raise ConfigError(f"This task has no {format} form. Use --format=saved_model.")
     if image_size and "image" not in serving.spec:
         raise ConfigError("This task takes no image. Leave out --image_size.")
-    spec = serving.spec if format == "saved_model" else serving.fixed_spec(image_size)
+    spec = serving.fixed_spec(image_size) if is_fixed else serving.spec
     examples = _examples(predictor, sample, int8)
-    if format != "saved_model":
+    if is_fixed:
         examples = [samples.to_fixed(given, spec) for given in examples]
     feeds = [
         {name: np.asarray(given[name], s.dtype.as_numpy_dtype)[None] for name, s in spec.items()}
@@ -65,18 +72,24 @@ def _export(
     ]
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "export")
-        runner = _write_and_reload(predictor, path, format, spec, feeds if int8 else None)
+        runner = _write_and_reload(predictor, run, path, format, spec, feeds if int8 else None)
         results = [runner(feed) for feed in feeds[:CHECKED]]
         expected = _expected(predictor, spec, format, examples, feeds)
         difference = _compare(predictor, expected, results, format, int8)
-        contract = _contract(predictor, format, spec, results[0])
-        _publish(path, out, format, json.dumps(contract, indent=2) + "\n")
+        if format == "hub":
+            hub.publish(path, out)
+        else:
+            contract = _contract(predictor, format, spec, results[0])
+            _publish(path, out, format, json.dumps(contract, indent=2) + "\n")
     return difference
 
 
 def _write_and_reload(
-    predictor: Predictor, path: str, format: str, spec: Any, calibration: list[Any] | None
+    predictor: Predictor, run: str, path: str, format: str, spec: Any, calibration: list[Any] | None
 ) -> graphs.Runner:
+    if format == "hub":
+        hub.write(predictor, path, run)
+        return hub.reload(path)
     if format == "saved_model":
         saved_model.write(predictor, path)
         return saved_model.reload(path)
@@ -92,9 +105,15 @@ def _check_request(out: str, format: str, image_size: Any, int8: bool) -> None:
         raise ConfigError(f'"{format}" is not a format. Formats: {", ".join(FORMATS)}.')
     if int8 and format != "tflite":
         raise ConfigError("--int8 is for --format=tflite.")
-    if image_size and format == "saved_model":
-        raise ConfigError("A SavedModel takes images of any size. Leave out --image_size.")
-    _check_out(out, format)
+    if image_size and format in ("saved_model", "hub"):
+        raise ConfigError(
+            f"{'A packed run' if format == 'hub' else 'A SavedModel'} takes images of any size. "
+            "Leave out --image_size, or for a faster detector give one number, the shorter side."
+        )
+    if format == "hub":
+        hub.check_out(out)
+    else:
+        _check_out(out, format)
 
 
 def _check_out(out: str, format: str) -> None:
@@ -121,7 +140,7 @@ def _examples(predictor: Predictor, sample: Sequence[str], int8: bool) -> list[S
         raise DataError(
             "int8 needs real inputs, and the run's data is gone. Give some to --sample."
         )
-    log.warning("The run's data is gone, so the export is checked on noise. --sample does better.")
+    log.warning("No training data is at hand, so the export is checked on noise. --sample does better.")
     return [samples.noise_sample(predictor)]
 
 

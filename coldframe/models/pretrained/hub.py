@@ -8,13 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from coldframe import files
-from coldframe.configs.models import DINOV2_WEIGHTS
+from coldframe.configs.models import DETR_WEIGHTS, DINOV2_WEIGHTS
 from coldframe.console import log
 from coldframe.errors import UserError
 
 IMAGENET = {18: "timm/resnet18.a1_in1k", 50: "timm/resnet50.a1_in1k"}
 HUB_PREFIX = "hf://"
 HUB_FILE = "model.safetensors"
+SCRATCH = ", or set init_checkpoint to null to train from scratch."
+
+
+class Unreachable(UserError):
+    def __init__(self, message: str, repository: str, revision: str) -> None:
+        super().__init__(message)
+        self.repository, self.revision = repository, revision
 
 
 class Pin(NamedTuple):
@@ -36,6 +43,10 @@ PINS = {
     DINOV2_WEIGHTS: Pin(
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
         "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    ),
+    DETR_WEIGHTS: Pin(
+        "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+        "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
     ),
 }
 
@@ -61,6 +72,16 @@ def locate(source: str) -> str:
         commit = Path(path).parents[name.count("/")].name
         fixed = f"{HUB_PREFIX}{repository}@{commit}/{name}"
         log.info(f"{source} may change on the hub. These very weights are {fixed}")
+    return path
+
+
+def fetch_beside_weights(source: str, name: str) -> str:
+    """The path of a file of hf://OWNER/NAME[@REVISION], with the same commit's weights beside it."""
+    repository, _, revision = source.removeprefix(HUB_PREFIX).partition("@")
+    path = _from_hub(repository, name, revision or "main")
+    _from_hub(repository, HUB_FILE, commit := Path(path).parent.name)
+    if not revision:
+        log.info(f"{source} may change on the hub. This very model is {source}@{commit}")
     return path
 
 
@@ -103,11 +124,21 @@ def _from_hub(repository: str, name: str, revision: str) -> str:
                 f"https://huggingface.co/{repository}/resolve/{revision}/{name} on another machine "
                 "and set init_checkpoint to that file"
             )
-        raise UserError(
-            f"{repository}: {problem}, or set init_checkpoint to null to train from scratch."
-        ) from error
+            raise Unreachable(f"{repository}: {problem}{SCRATCH}", repository, revision) from error
+        raise UserError(f"{repository}: {problem}{SCRATCH}") from error
     finally:
         hub_log.setLevel(level)
+
+
+def read_metadata(path: str) -> dict[str, str]:
+    """That of a safetensors file's header, or nothing for any other file."""
+    import safetensors
+
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return file.metadata() or {}
+    except (safetensors.SafetensorError, OSError):
+        return {}
 
 
 def read_safetensors(path: str) -> dict[str, np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from coldframe import files, registry
 from coldframe.configs.experiment import TaskConfig
+from coldframe.models.pretrained.named import named_model
 from coldframe.models.pretrained.timm import is_pretrained
 
 
@@ -39,7 +40,11 @@ def read_weights(model: keras.Model, config: TaskConfig) -> StoredWeights:
 
 
 def _chosen(source: str) -> tuple[registry.WeightsLoader, str]:
-    """A path that exists is never taken for a loader's name."""
+    """A path that exists is never taken for the name of a loader or a model."""
+    is_text = source.partition(":")[0] in registry.weights_loaders.names()
+    is_path = source in registry.models.names() and files.exists(source)
+    if not (is_text or is_path) and (named := named_model(source)):
+        source = str(named.task.init_checkpoint)
     name, _, text = source.partition(":")
     is_named = name in registry.weights_loaders.names() and not files.is_remote(source)
     if not is_named or files.exists(source):

@@ -49,13 +49,26 @@ def load_pretrained(backbone_model: keras.Model, backbone_config: Backbone, sour
 def read_pretrained(
     backbone_model: keras.Model, backbone_config: Backbone, source: str
 ) -> dict[str, np.ndarray]:
-    resnet = _resnet(backbone_config, source)
+    resnet = _timm_resnet(backbone_config, source)
+    stored = hub.read_safetensors(locate(source, resnet.model_id))
+    return renamed(backbone_model, backbone_config, stored, source)
+
+
+def _timm_resnet(backbone: Backbone, source: str) -> ResNet:
+    resnet = _resnet(backbone, source)
     if resnet.convention != "timm":
         raise ConfigError(
             f'The weights "{source}" need timm\'s padding and shortcuts. '
             "Set backbone.resnet.convention to timm."
         )
-    stored = hub.read_safetensors(locate(source, resnet.model_id))
+    return resnet
+
+
+def renamed(
+    backbone_model: keras.Model, backbone: Backbone, stored: dict[str, np.ndarray], source: str
+) -> dict[str, np.ndarray]:
+    """From timm's names and layout to those of `named_weights`."""
+    resnet = _timm_resnet(backbone, source)
     weights = {_timm_key(key): weight for key, weight in named_weights(backbone_model).items()}
     # Kernels are stored as [out, in, h, w].
     values = {k: v.transpose(2, 3, 1, 0) if v.ndim == 4 else v for k, v in stored.items()}

@@ -1,33 +1,11 @@
 """Settings of the anchor-free detector."""
 
 from collections.abc import Iterator
-from typing import Literal
 
 from coldframe.configs.auto import AUTO, Auto, settled
 from coldframe.configs.base import Config, Problem, setting
-from coldframe.configs.data import DataConfig, ParserConfig
-from coldframe.configs.detection import DetectionTaskConfig, ImageModelConfig
+from coldframe.configs.detection import BoxDataConfig, DetectionTaskConfig, ImageModelConfig
 from coldframe.configs.models import Neck
-
-
-class DetectorParserConfig(ParserConfig):
-    targets: Literal["device"] = setting("device", "Targets depend on the model's outputs.")
-    aug_rand_hflip: bool | Auto = setting(
-        False, "Mirror half of the training images; auto does unless a class names a side."
-    )
-    max_oversize: float = setting(
-        1.0,
-        "Before transforms, images shrink to this many times the size that fits the input. "
-        "Raise it with a transform that zooms in far.",
-        at_least=1,
-    )
-    max_num_instances: int | Auto = setting(
-        AUTO, "Length of padded object lists; auto loses none. Scoring uses all.", at_least=1
-    )
-
-
-class DetectorDataConfig(DataConfig):
-    parser: DetectorParserConfig = setting(DetectorParserConfig, "Augmentation.")
 
 
 class DetectorHead(Config):
@@ -112,10 +90,10 @@ class DetectorLosses(Config):
 
 class DetectorTaskConfig(DetectionTaskConfig):
     model: DetectorModel = setting(DetectorModel, "The network.")
-    train_data: DetectorDataConfig = setting(
-        DetectorDataConfig(is_training=True), "What to learn from."
+    train_data: BoxDataConfig = setting(
+        BoxDataConfig(is_training=True), "What to learn from."
     )
-    validation_data: DetectorDataConfig = setting(DetectorDataConfig, "What to score on.")
+    validation_data: BoxDataConfig = setting(BoxDataConfig, "What to score on.")
     assignment: Assignment = setting(Assignment, "Which cells learn which object.")
     losses: DetectorLosses = setting(DetectorLosses, "Class and box losses.")
 

@@ -2,74 +2,13 @@
 
 import tensorflow as tf
 
-from coldframe.configs.auto import settled
-from coldframe.dataloaders.decoder import Example
-from coldframe.dataloaders.faults import NOTES
-from coldframe.dataloaders.forms import ImageParser
-from coldframe.dataloaders.groundtruths import CUT
-from coldframe.dataloaders.parser import Labels, Parsed
-from coldframe.dataloaders.transforms import Transforms
-from coldframe.ops import images, random
 from coldframe.ops.augment.letterbox import letterbox
-from coldframe.ops.augment.mosaic import shrink_to
-from coldframe.ops.boxes import has_area, mirror_boxes, to_pixels
-from coldframe.ops.padding import pad_max_instances
-from coldframe.tasks.detector.config import DetectorModel, DetectorParserConfig
-
-MOST_CROWDS = 16
-"""Boxes around crowds in one image. Any further ones are taught as background."""
+from coldframe.ops.images import ImageInfo
+from coldframe.tasks.box_parser import BoxParser
 
 
-class DetectorParser(ImageParser):
-    """Centres an image in the model's input, as uint8, and pads its objects.
+class DetectorParser(BoxParser):
+    """Centres an image on a grey canvas. Its labels are those of `BoxParser`."""
 
-    The labels are pixel `boxes` [M, 4], `classes` [M] (-1 for padding), `weights` [M], the boxes
-    of `crowds`, in which nothing is taught as background, and `image_info`.
-    """
-
-    def __init__(
-        self,
-        model: DetectorModel,
-        config: DetectorParserConfig | None = None,
-        *,
-        is_training: bool = False,
-    ) -> None:
-        self._config = config or DetectorParserConfig(max_num_instances=100)
-        self._size, self._is_training = model.size, is_training
-        self.listed_transforms = Transforms.of(self._config, is_training)
-
-    def before_transforms(self, example: Example) -> Example:
-        """A photograph may have fifty times the pixels that the model will see."""
-        size = tf.shape(example["image"])[:2]
-        most = images.ImageInfo.fit(size, self._size, self._config.max_oversize).resized
-        return example | {"image": shrink_to(example["image"], tf.cast(most, tf.int32))}
-
-    def parse(self, example: Example, seed: tf.Tensor) -> Parsed:
-        pixels, info = letterbox(example["image"], self._size)
-        # Area resampling can pass 255 by a rounding error.
-        image = images.to_uint8(tf.minimum(pixels, 255.0))
-        boxes = info.to_input(to_pixels(example["groundtruth_boxes"], info.original))
-        if self._is_training and settled(self._config.aug_rand_hflip):
-            is_mirrored = random.uniform(seed) < 0.5
-            image = images.mirror(image, is_mirrored)
-            boxes = tf.where(is_mirrored, mirror_boxes(boxes, float(self._size[1])), boxes)
-        labels = self._objects(example, boxes) | {"image_info": tf.stack(info)}
-        return tf.ensure_shape(image, [*self._size, 3]), labels
-
-    def from_device_labels(self, labels: Labels) -> Labels:
-        return labels
-
-    def _objects(self, example: Example, boxes: tf.Tensor) -> Labels:
-        limit, is_crowd = settled(self._config.max_num_instances), example["groundtruth_is_crowd"]
-        classes = example.get("groundtruth_outputs", example["groundtruth_classes"])
-        weights = example.get("groundtruth_weights", tf.ones_like(classes, tf.float32))
-        kept = tf.where(has_area(boxes) & ~is_crowd)[:, 0]
-        labels = {
-            "boxes": pad_max_instances(boxes, limit, indices=kept),
-            "classes": pad_max_instances(tf.cast(classes, tf.int32), limit, -1, indices=kept),
-            "weights": pad_max_instances(weights, limit, indices=kept),
-            "crowds": pad_max_instances(boxes, MOST_CROWDS, indices=tf.where(is_crowd)[:, 0]),
-        }
-        if self._is_training:
-            labels[NOTES] = {CUT: tf.maximum(tf.size(kept) - limit, 0)}
-        return labels
+    def place(self, image: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, ImageInfo]:
+        return letterbox(image, self._size)

@@ -88,7 +88,7 @@ class DetrTask(DetectionTask[DetrTaskConfig], ImageTask[DetrTaskConfig]):
 
     @property
     def fit(self) -> dict[str, Any]:
-        mean = [round(value) for value in self.normalisation.mean]
+        mean = [round(255 * value) for value in self.normalisation.mean]
         return {"place": "top_left", "padding": mean, "interpolation": "antialiased"}
 
     def draw_input(self, inputs: Any, labels: Labels) -> np.ndarray:

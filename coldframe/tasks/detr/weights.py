@@ -5,12 +5,15 @@ import re
 import keras
 import numpy as np
 
+from coldframe.configs.detection import ImageModelConfig
 from coldframe.configs.experiment import TaskConfig
-from coldframe.errors import UserError
+from coldframe.configs.models import Backbone
+from coldframe.errors import ConfigError, UserError
 from coldframe.models.pretrained import hub, timm
 from coldframe.models.pretrained.loaders import StoredWeights
 from coldframe.models.weights import named_weights
 from coldframe.records.coco_classes import COCO_CLASSES, COCO_OUTPUTS
+from coldframe.tasks.detr.config import DetrTaskConfig
 
 _BACKBONE = "model.backbone.conv_encoder.model."
 _STEPS = [
@@ -37,15 +40,20 @@ _ROWS = {"classes": slice(-1), "no_object": slice(-1, None), "box2": [1, 0, 3, 2
 """Their classes end with no object, and their boxes have x before y."""
 
 
+def adapt_to_detr(source: str, config: TaskConfig) -> None:
+    timm.adopt_convention(_backbone(source, config), source)
+
+
 def read_detr(source: str, model: keras.Model, config: TaskConfig) -> StoredWeights:
-    """Those of `model`'s weights that the file holds. Any detector finds its backbone's."""
-    stored, arrays = hub.read_safetensors(hub.locate(source)), {}
+    """Those of `model`'s weights that the file holds. Another task's model gets the ResNet's."""
+    stored, settings = hub.read_safetensors(hub.locate(source)), _backbone(source, config)
     if "class_labels_classifier.bias" not in stored:
         raise UserError(f"{source}: does not hold DETR's weights as transformers saves them.")
-    backbone = {k.removeprefix(_BACKBONE): v for k, v in stored.items() if k.startswith(_BACKBONE)}
-    settings = getattr(config.model, "backbone")  # noqa: B009
-    for name, value in timm.renamed(model.get_layer("backbone"), settings, backbone, source).items():
-        arrays[f"backbone/{name}"] = value
+    resnet = {k.removeprefix(_BACKBONE): v for k, v in stored.items() if k.startswith(_BACKBONE)}
+    resnet = timm.renamed(model.get_layer("backbone"), settings, resnet, source)
+    arrays = {f"backbone/{name}": value for name, value in resnet.items()}
+    if not isinstance(config, DetrTaskConfig):
+        return StoredWeights(arrays, modules=["backbone"])
     for name in named_weights(model):
         if (value := stored.get(_their_name(name))) is not None:
             value = value[_ROWS.get(name.split("/")[1], slice(None))]
@@ -53,6 +61,12 @@ def read_detr(source: str, model: keras.Model, config: TaskConfig) -> StoredWeig
     is_coco = np.size(arrays.get("head/classes/bias")) == COCO_OUTPUTS
     outputs = [COCO_CLASSES.get(id) for id in range(COCO_OUTPUTS)] if is_coco else None
     return StoredWeights(arrays, outputs=outputs)
+
+
+def _backbone(source: str, config: TaskConfig) -> Backbone:
+    if not isinstance(config.model, ImageModelConfig):
+        raise ConfigError(f'task.init_checkpoint is "{source}", but the model has no backbone.')
+    return config.model.backbone
 
 
 def _their_name(name: str) -> str:

@@ -6,8 +6,8 @@ from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.decoders.boxes import SimpleDecoder
 from coldframe.dataloaders.faults import NOTES, count
 from coldframe.ops.lookup import MISSING, lookup_ids
+from coldframe.records.coco_classes import COCO_IDS as COCO_IDS
 
-COCO_IDS = [id for id in range(1, 91) if id not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 DROPPED = "objects outside COCO's 80 classes, dropped by coco91_to_80"
 
 
