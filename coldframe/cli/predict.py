@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch_size", type=positive, default=8, metavar="N")
     parser.add_argument("--no_pictures", action="store_true", help="write only predictions.json")
     parser.add_argument(
-        "--boxes_from", metavar="DIR", help="a detector's run or name, to find a keypoint run's boxes"
+        "--boxes_from",
+        metavar="DIR",
+        help="a detector's run or name, to find a keypoint run's boxes",
     )
     parser.add_argument(
         "--box_score", type=share, help="the lowest score of such a box (default: 0.5)"

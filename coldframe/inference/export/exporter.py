@@ -140,7 +140,9 @@ def _examples(predictor: Predictor, sample: Sequence[str], int8: bool) -> list[S
         raise DataError(
             "int8 needs real inputs, and the run's data is gone. Give some to --sample."
         )
-    log.warning("No training data is at hand, so the export is checked on noise. --sample does better.")
+    log.warning(
+        "No training data is at hand, so the export is checked on noise. --sample does better."
+    )
     return [samples.noise_sample(predictor)]
 
 

@@ -90,9 +90,7 @@ class DetectorLosses(Config):
 
 class DetectorTaskConfig(DetectionTaskConfig):
     model: DetectorModel = setting(DetectorModel, "The network.")
-    train_data: BoxDataConfig = setting(
-        BoxDataConfig(is_training=True), "What to learn from."
-    )
+    train_data: BoxDataConfig = setting(BoxDataConfig(is_training=True), "What to learn from.")
     validation_data: BoxDataConfig = setting(BoxDataConfig, "What to score on.")
     assignment: Assignment = setting(Assignment, "Which cells learn which object.")
     losses: DetectorLosses = setting(DetectorLosses, "Class and box losses.")
