@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--boxes_from",
         metavar="DIR",
-        help="a detector's run or name, to find a keypoint run's boxes",
+        help="a detector, to find the boxes for a keypoint run",
     )
     parser.add_argument(
         "--box_score", type=share, help="the lowest score of such a box (default: 0.5)"

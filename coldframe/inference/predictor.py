@@ -71,9 +71,8 @@ class Predictor:
         for a task that takes more than an image a dict of arrays. Give a list of them, or one.
         A detector keeps only what scores `threshold` or more, and is of the named `classes`.
         """
-        select = self.serving.selection(
-            threshold, [classes] if isinstance(classes, str) else classes
-        )
+        names = [classes] if isinstance(classes, str) else classes
+        select = self.serving.selection(threshold, names)
         ranks = [next(iter(self.serving.spec.values())).shape.rank] + [2] * self.serving.takes_rgb
         is_one = isinstance(inputs, str | os.PathLike | Mapping | Image.Image) or (
             isinstance(inputs, np.ndarray) and inputs.ndim in ranks

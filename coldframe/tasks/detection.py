@@ -62,9 +62,8 @@ class DetectionServing(Serving):
         ids = list(self._names) if classes is None else [*map(self._id_of, classes)]
 
         def select(prediction: Mapping[str, Any]) -> dict[str, Any]:
-            is_kept = np.isin(prediction["classes"], ids) & (
-                prediction["scores"] >= (threshold or 0)
-            )
+            is_kept = np.isin(prediction["classes"], ids)
+            is_kept &= prediction["scores"] >= (threshold or 0)
             kept = {"num_detections": np.int32(is_kept.sum())}
             for name, padding in {"boxes": 0, "scores": 0, "classes": -1}.items():
                 kept[name] = np.full_like(prediction[name], padding)

@@ -140,9 +140,8 @@ def _examples(predictor: Predictor, sample: Sequence[str], int8: bool) -> list[S
         raise DataError(
             "int8 needs real inputs, and the run's data is gone. Give some to --sample."
         )
-    log.warning(
-        "No training data is at hand, so the export is checked on noise. --sample does better."
-    )
+    why = "The run's data is gone" if predictor.task.config.train_data.is_set else "It has no data"
+    log.warning(f"{why}, so the export is checked on noise. --sample does better.")
     return [samples.noise_sample(predictor)]
 
 

@@ -76,7 +76,7 @@ def locate(source: str) -> str:
 
 
 def fetch_beside_weights(source: str, name: str) -> str:
-    """The path of a file of hf://OWNER/NAME[@REVISION], with the same commit's weights beside it."""
+    """The path of a file of hf://OWNER/NAME[@REVISION]. That commit's weights lie beside it."""
     repository, _, revision = source.removeprefix(HUB_PREFIX).partition("@")
     path = _from_hub(repository, name, revision or "main")
     _from_hub(repository, HUB_FILE, commit := Path(path).parent.name)

@@ -128,5 +128,5 @@ def _dense(inputs: int, units: int, name: str) -> keras.Layer:
 
 def _norm(width: int, name: str) -> keras.Layer:
     layer = keras.layers.LayerNormalization(epsilon=EPSILON, name=name)
-    layer.build((None, width))
+    layer.build((None, None, width))
     return layer
