@@ -18,6 +18,7 @@ nav:
       - callbacks.md
   - Tasks:
       - detector.md
+      - DETR: detr.md
       - RetinaNet and shared models: models.md
       - yolo.md
       - keypoints.md

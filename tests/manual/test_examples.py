@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import coldframe
-from coldframe import plugins, testing
+from coldframe import plugins, registry, testing
 from coldframe.cli import sweep
 from coldframe.cli.main import _parse, main
 from coldframe.configs.models import DINOV2_WEIGHTS
@@ -22,10 +22,13 @@ from coldframe.datasets import Source
 from coldframe.datasets.poses.joint_names import JointSettings
 from coldframe.engine import dry_run, run as engine
 from coldframe.engine.optim.groups import check_patterns
+from coldframe.tasks.detr.config import DetrModel, Transformer
+from coldframe.tasks.detr.recipes import published_detr
 from coldframe.tasks.retinanet.config import Anchor, RetinaNetModel
 from tests.manual import user_files
 from tests.manual.pages import PAGES, blocks_of, cli_arguments, is_run
 from tests.support import ROOT
+from tests.tasks.detr.samples import TRANSFORMER
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +57,9 @@ def noise(text, model, config):
 
 
 coldframe.register_weights("noise", noise)
+coldframe.register_weights(
+    "as_built", lambda _, model, __: {k: w.numpy() for k, w in coldframe.named_weights(model).items()}
+)
 
 
 def shrunk(config):
@@ -62,7 +68,7 @@ def shrunk(config):
     task, model, trainer = config.task, config.task.model, config.trainer
     trainer.train_steps, trainer.validation_steps, trainer.input_pictures = 2, 1, False
     trainer.train_epochs = None
-    if task.init_checkpoint in ("imagenet", DINOV2_WEIGHTS):
+    if task.init_checkpoint in ("imagenet", DINOV2_WEIGHTS, "detr_coco"):
         task.init_checkpoint, task.init_checkpoint_modules = "noise:", "all"
     if isinstance(model, coldframe.ImageModelConfig) and model.backbone.type in PRETRAINED:
         model.backbone.type, model.input_size = "tiny", [64, 64, 3]
@@ -71,6 +77,16 @@ def shrunk(config):
             model.min_level = model.max_level = 5
             model.anchor = Anchor(num_scales=1, aspect_ratios=[1.0], anchor_size=1)
             model.head.num_convs = 0
+        if isinstance(model, DetrModel):
+            model.transformer = Transformer(**TRANSFORMER)
+            model.short_side = model.short_side and 48
+            task.min_short_side = None
+    return config
+
+
+def tiny_detr():
+    config = shrunk(published_detr())
+    config.task.init_checkpoint = "as_built:"
     return config
 
 
@@ -99,6 +115,7 @@ def workplace(page, template, tmp_path, monkeypatch):
         shutil.rmtree("records")
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
     monkeypatch.setattr(plugins, "loaded", {})
+    monkeypatch.setitem(registry.models._entries, "detr_coco", tiny_detr)
     # First, since the package looks the name up on first use, and would remember the stand-in.
     monkeypatch.setattr(coldframe, "run", short_run)
     monkeypatch.setattr(engine, "run", short_run)
