@@ -7,6 +7,7 @@ differ by more than 1e-3, the loss by more than 1e-4 of itself, or `predict` tak
 """
 
 import argparse
+import dataclasses
 import subprocess
 import sys
 import tempfile
@@ -77,6 +78,7 @@ def ours(paths: list[Path]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray
 
     import coldframe
     from coldframe.tasks.detr.losses import to_corners
+    from coldframe.tasks.detr.model import Detr
 
     predictor, random = coldframe.load("detr_coco"), np.random.default_rng(0)
     predictor.predict(paths[:8])
@@ -92,10 +94,11 @@ def ours(paths: list[Path]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray
     classes = np.where(np.arange(12) < [[12], [0], [5]], random.integers(1, 12, (3, 12)), -1)
     labels["boxes"] = to_corners(boxes) * tf.tile(extents, [1, 2])[:, None]
     labels["classes"], labels["weights"] = tf.constant(classes), tf.cast(classes >= 0, tf.float32)
-    for layer in predictor.model._flatten_layers():
-        layer.rate = 0.0  # Training keeps the padding, as they do in a batch.
-    for prefix, training in {"": False, "padded_": True}.items():
-        outputs = predictor.model((canvases, extents), training=training)
+    # Without a short side the padding stays, as it does in training and in their batches.
+    padded = Detr(dataclasses.replace(task.config.model, short_side=None), task.classes.size)
+    padded.set_weights(predictor.model.get_weights())
+    for prefix, model in {"": predictor.model, "padded_": padded}.items():
+        outputs = model((canvases, extents), training=False)
         found[f"{prefix}logits"] = outputs["logits"].numpy()[:, -1]
         found[f"{prefix}boxes"] = outputs["boxes"].numpy()[:, -1][..., XY]
     terms = task.compute_losses(labels, outputs).values()

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from coldframe.configs.detection import ImageModelConfig
 
-FEWEST_EXAMPLES = 3000
-"""A run that sees fewer gains more from further steps than from further pixels."""
 FEWEST_CACHED = 1000
 """A head soon learns fewer views than this by heart."""
 FEATURE_SHARE = 0.55
@@ -35,7 +33,7 @@ class Job(NamedTuple):
     def affords(self, pixels: float) -> bool:
         """Whether an input of this many pixels leaves enough time to learn."""
         has_views = not self.cached_views or self.views(pixels) >= self.cached_views
-        return has_views and self.examples(pixels) >= FEWEST_EXAMPLES
+        return has_views and self.examples(pixels) >= self.model.fewest_examples
 
     def examples(self, pixels: float) -> float:
         """How many the steps can take."""

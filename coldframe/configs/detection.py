@@ -1,7 +1,7 @@
 """Settings that every model on images, and every detector, shares."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import ClassVar, Literal
 
 from coldframe.configs.auto import AUTO, Auto, settled
 from coldframe.configs.base import Problem, setting
@@ -31,6 +31,9 @@ class BoxDataConfig(DataConfig):
 
 
 class ImageModelConfig(ModelConfig):
+    fewest_examples: ClassVar[int] = 3000
+    """A run that sees fewer gains more from further steps than from further pixels."""
+
     input_size: list[int] | Auto = setting(
         [640, 640, 3], "Height, width and 3 channels.", at_least=1, at_most=8192
     )

@@ -63,8 +63,11 @@ class BoxSizing:
         if config.validation_data.parser.max_num_instances == AUTO:
             config.validation_data.parser.max_num_instances = max(self.crowd, 1)
 
-    def derive_size(self, step: int, easy_side: int, usual_side: int) -> None:
-        """Objects should have `easy_side`, and images the pixels of a square of `usual_side`."""
+    def derive_size(self, step: int, easy_side: int, usual_side: int, zoom: float = 1) -> None:
+        """Objects should have `easy_side`, and images the pixels of a square of `usual_side`.
+
+        They are enlarged for that by no more than `zoom`.
+        """
         if self._config.model.input_size != AUTO:
             return
         sizes = self.sizes
@@ -72,12 +75,12 @@ class BoxSizing:
         relative = np.sqrt(sizes.objects.prod(axis=1)) / sides[sizes.image_of]
         order = relative.argsort()
         small = relative[order][sizes.shares[order].cumsum() >= SMALL].min(initial=1.0)
-        least = USUAL_SIDE_ON_ACCELERATOR if self._task.means.has_accelerator else usual_side
+        least = max(USUAL_SIDE_ON_ACCELERATOR * self._task.means.has_accelerator, usual_side)
         wanted = max(easy_side / max(small, 1e-6), least)
         aim = f"{1 - SMALL:.0%} of the objects have a side of {easy_side} px or more"
-        if wanted > np.median(sides):
+        if wanted > zoom * np.median(sides):
             aim = "they keep all their pixels"
-        derive_input_size(self._task, sizes.images, np.minimum(wanted / sides, 1.0), step, aim)
+        derive_input_size(self._task, sizes.images, np.minimum(wanted / sides, zoom), step, aim)
         if (tiny := np.sum(self.sides < TINY_SIDE) / max(len(relative), 1)) > MOST_TINY:
             log.warning(
                 f"At this size {tiny:.0%} of the objects are under {TINY_SIDE} px, and most of "

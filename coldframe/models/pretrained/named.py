@@ -1,30 +1,30 @@
 """Finds the named model that a user means."""
 
-import functools
+import contextlib
 import os
 
 from coldframe import files, registry
 from coldframe.configs.experiment import ExperimentConfig
+from coldframe.errors import UserError
 from coldframe.models.pretrained import hub
 
 
 def named_model(source: str) -> ExperimentConfig | None:
     """`source` is its name, its repository, or a folder or file with its published weights."""
-    names = registry.models.names()
-    if source in names:
+    if source in registry.models.names():
         return _config(source)
     path = source if source.endswith(".safetensors") else os.path.join(source, hub.HUB_FILE)
-    is_file = not source.startswith(hub.HUB_PREFIX) and files.exists(path)
-    digest = functools.cache(lambda: files.sha256(path))
-    for config in map(_config, names):
-        loader, _, repository = str(config.task.init_checkpoint).partition(":")
-        if repository not in hub.PINS:
-            continue
-        if is_file and digest() == hub.PINS[repository].sha256:
-            config.task.init_checkpoint = f"{loader}:{path}"
-            return config
-        if not is_file and source.removeprefix(hub.HUB_PREFIX) == repository:
-            return config
+    published = place = source.removeprefix(hub.HUB_PREFIX)
+    if published == source and files.exists(path):
+        by_digest = {pin.sha256: repository for repository, pin in hub.PINS.items()}
+        published, place = by_digest.get(files.sha256(path), ""), path
+    for name in registry.models.names() if published in hub.PINS else ():
+        with contextlib.suppress(UserError):  # Such a model fails once it is named.
+            config = _config(name)
+            loader, _, repository = str(config.task.init_checkpoint).partition(":")
+            if repository == published:
+                config.task.init_checkpoint = f"{loader}:{place}"
+                return config
     return None
 
 

@@ -1,6 +1,7 @@
 """Settings of DETR."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from coldframe.configs.auto import AUTO, Auto
 from coldframe.configs.base import Config, Problem, setting
@@ -33,6 +34,9 @@ class Transformer(Config):
 
 
 class DetrModel(ImageModelConfig):
+    fewest_examples: ClassVar[int] = 1500
+    """It starts as a detector."""
+
     input_size: list[int] | Auto = setting(
         [1333, 1333, 3],
         "Height, width and 3 channels of the canvas; auto suits data and time.",

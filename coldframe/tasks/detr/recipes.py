@@ -62,6 +62,7 @@ def detr_small() -> ExperimentConfig:
     config = self_sizing_experiment(task, rate=5e-5, groups=groups)
     adamw = opt.AdamW(weight_decay_rate=1e-4, global_clipnorm=0.1)
     config.trainer.optimizer_config.optimizer = opt.Optimizer(adamw=adamw)
+    config.trainer.num_evaluations = 4
     return config
 
 

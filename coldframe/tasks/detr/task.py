@@ -27,8 +27,8 @@ from coldframe.tasks.images import ImageTask
 from coldframe.tasks.serving import ServingInputs
 
 SPARE_QUERIES = 1.2
-EASY_SIDE, USUAL_SIDE = 48, 448
-"""In pixels, of the smaller objects and of an image. Its cells are twice the detector's."""
+EASY_SIDE, USUAL_SIDE, MOST_ZOOM = 48, 640, 2
+"""In pixels, of the smaller objects and of an image. Its cells are large, so enlarging helps."""
 
 
 class DetrServing(DetectionServing):
@@ -55,7 +55,7 @@ class DetrTask(DetectionTask[DetrTaskConfig], ImageTask[DetrTaskConfig]):
         for data in (config.train_data, config.validation_data):
             limits = data.parser.max_num_instances, config.model.num_queries
             data.parser.max_num_instances = min(map(settled, limits))
-        sizing.derive_size(config.model.size_multiple, EASY_SIDE, USUAL_SIDE)
+        sizing.derive_size(config.model.size_multiple, EASY_SIDE, USUAL_SIDE, MOST_ZOOM)
 
     def build_model(self) -> keras.Model:
         return Detr(self.config.model, self.classes.size)
