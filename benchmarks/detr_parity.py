@@ -52,8 +52,8 @@ mask = torch.zeros(given["canvases"].shape[:3], dtype=torch.long)
 for own, (h, w) in zip(mask, given["extents"]):
     own[:h, :w] = 1
 labels = [
-    {"class_labels": torch.tensor(classes[classes >= 0]), "boxes": torch.tensor(boxes[classes >= 0])}
-    for classes, boxes in zip(given["classes"], given["boxes"])
+    {"class_labels": torch.tensor(ids[ids >= 0]), "boxes": torch.tensor(boxes[ids >= 0])}
+    for ids, boxes in zip(given["classes"], given["boxes"])
 ]
 batch = run(given["canvases"], pixel_mask=mask, labels=labels)
 np.savez(out, **found, padded_logits=batch.logits, padded_boxes=batch.pred_boxes, loss=batch.loss)

@@ -64,7 +64,7 @@ class DetectionServing(Serving):
         def select(prediction: Mapping[str, Any]) -> dict[str, Any]:
             is_kept = np.isin(prediction["classes"], ids)
             is_kept &= prediction["scores"] >= (threshold or 0)
-            kept = {"num_detections": np.int32(is_kept.sum())}
+            kept: dict[str, Any] = {"num_detections": np.int32(is_kept.sum())}
             for name, padding in {"boxes": 0, "scores": 0, "classes": -1}.items():
                 kept[name] = np.full_like(prediction[name], padding)
                 kept[name][: is_kept.sum()] = prediction[name][is_kept]

@@ -58,7 +58,8 @@ def noise(text, model, config):
 
 coldframe.register_weights("noise", noise)
 coldframe.register_weights(
-    "as_built", lambda _, model, __: {k: w.numpy() for k, w in coldframe.named_weights(model).items()}
+    "as_built",
+    lambda _, model, __: {k: w.numpy() for k, w in coldframe.named_weights(model).items()},
 )
 
 

@@ -100,7 +100,7 @@ class DetrTaskConfig(DetectionTaskConfig):
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
         model, objects = self.model, self.train_data.parser.max_num_instances
-        if AUTO not in (objects, model.num_queries) and objects > model.num_queries:
+        if objects != AUTO and model.num_queries != AUTO and objects > model.num_queries:
             fix = "Raise model.num_queries, or set it to auto."
             yield "train_data.parser.max_num_instances", f"is more than the queries. {fix}"
         if self.min_short_side and self.min_short_side > (model.short_side or 0):

@@ -80,7 +80,7 @@ class DetrTask(DetectionTask[DetrTaskConfig], ImageTask[DetrTaskConfig]):
     def predict(self, model: Model, inputs: Any, labels: Labels) -> dict[str, tf.Tensor]:
         """Each query gives its best class. There is no NMS."""
         info, outputs = ImageInfo.of(labels["image_info"]), model(inputs, training=False)
-        is_used = np.float32([id >= 0 for id in self.classes.ids_by_output])
+        is_used = np.array([id >= 0 for id in self.classes.ids_by_output], np.float32)
         scores = tf.nn.softmax(outputs["logits"][:, -1])[..., :-1] * is_used
         boxes = losses.to_corners(outputs["boxes"][:, -1]) * corners(info.extent)[:, None]
         classes = tf.argmax(scores, axis=2, output_type=devices.index_type())

@@ -1,9 +1,9 @@
 """Reads DETR's weights in the layout of Hugging Face's transformers."""
 
 import re
+from typing import Any
 
 import keras
-import numpy as np
 
 from coldframe.configs.detection import ImageModelConfig
 from coldframe.configs.experiment import TaskConfig
@@ -36,7 +36,7 @@ _STEPS = [
     ("/", "."),
 ]
 """From the name of one of our weights to theirs."""
-_ROWS = {"classes": slice(-1), "no_object": slice(-1, None), "box2": [1, 0, 3, 2]}
+_ROWS: dict[str, Any] = {"classes": slice(-1), "no_object": slice(-1, None), "box2": [1, 0, 3, 2]}
 """Their classes end with no object, and their boxes have x before y."""
 
 
@@ -58,7 +58,7 @@ def read_detr(source: str, model: keras.Model, config: TaskConfig) -> StoredWeig
         if (value := stored.get(_their_name(name))) is not None:
             value = value[_ROWS.get(name.split("/")[1], slice(None))]
             arrays[name] = value.reshape(len(value), -1).T if name.endswith("kernel") else value
-    is_coco = np.size(arrays.get("head/classes/bias")) == COCO_OUTPUTS
+    is_coco = len(arrays.get("head/classes/bias", ())) == COCO_OUTPUTS
     outputs = [COCO_CLASSES.get(id) for id in range(COCO_OUTPUTS)] if is_coco else None
     return StoredWeights(arrays, outputs=outputs)
 

@@ -126,7 +126,6 @@ task:
   ignore_difficult: true
   assignment:
     top_k: 10
-    min_side: 1.0
     alpha: 0.5
     beta: 6.0
   losses:

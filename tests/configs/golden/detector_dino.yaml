@@ -129,7 +129,6 @@ task:
   ignore_difficult: true
   assignment:
     top_k: 10
-    min_side: 1.0
     alpha: 1.0
     beta: 2.0
   losses:
@@ -177,7 +176,7 @@ trainer:
   checkpoint_interval: 250
   max_to_keep: 2
   validation_interval: 1000
-  num_evaluations: 2
+  num_evaluations: 4
   validation_steps: -1
   best_checkpoint_eval_metric: ''
   best_checkpoint_metric_comp: auto

@@ -126,7 +126,6 @@ task:
   ignore_difficult: true
   assignment:
     top_k: 10
-    min_side: 1.0
     alpha: 1.0
     beta: 2.0
   losses:

@@ -116,7 +116,7 @@ task:
   init_checkpoint_modules: all
   freeze_backbone: false
   cached_views: null
-  freeze_to_level: null
+  freeze_to_level: 2
   skeleton: null
   default_skeleton: null
   heatmaps:
