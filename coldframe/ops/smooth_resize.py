@@ -9,9 +9,9 @@ def smooth_resize(image: tf.Tensor, size: tf.Tensor, *, is_portable: bool = Fals
         return tf.image.resize(image, size, antialias=True)
     pixels = tf.cast(image, tf.float32)
     for axis in (0, 1):  # Each round resizes the first axis, and makes it the second.
-        length = tf.shape(pixels)[0]
-        rows = _weights(size[axis], length) @ tf.reshape(pixels, [length, -1])
-        pixels = tf.transpose(tf.reshape(rows, [size[axis], -1, 3]), [1, 0, 2])
+        length, other = tf.shape(pixels)[0], tf.shape(pixels)[1]
+        rows = _weights(size[axis], length) @ tf.reshape(pixels, [length, other * 3])
+        pixels = tf.transpose(tf.reshape(rows, [size[axis], other, 3]), [1, 0, 2])
     return pixels
 
 

@@ -26,10 +26,11 @@ def mismatched(inputs, config):
 def learn(tmp_path, monkeypatch):
     """Trains a recipe in `tmp_path / "run"`, and gives its validation scores."""
 
-    def learn(experiment, steps, rate, task):
+    def learn(experiment, steps, rate, task, more=()):
         trainer = {"train_steps": steps, "checkpoint_interval": steps, "input_pictures": False}
         trainer["optimizer_config.learning_rate.cosine.initial_learning_rate"] = rate
         trainer["optimizer_config.warmup"] = {"type": "linear", "linear.warmup_steps": 20}
+        trainer.update(more)
         config = coldframe.get_experiment(experiment, (), {"task": task, "trainer": trainer})
         if os.environ.get("SHUFFLE_LABELS") == "1":
             kind = registry.task_class(config.task)

@@ -6,6 +6,7 @@ from coldframe.tasks.context.task import ContextTask
 from tests import tiny  # noqa: F401  It registers tiny_retinanet and its backbone.
 from tests.rectangles import rectangle_records
 from tests.tasks.detector.samples import TINY
+from tests.tasks.detr import samples as detr
 
 pytestmark = pytest.mark.slow
 
@@ -37,6 +38,14 @@ def test_the_anchor_free_detector_finds_rectangles_and_tells_their_colours(learn
     model = TINY["task.model"] | {"decoder.fpn.num_filters": 24, "head.num_filters": 24}
     task = {"init_checkpoint": None, "freeze_to_level": None, "model": model}
     assert learn("detector_small", 250, 0.01, rectangles | task)["AP50"] > 0.8
+
+
+def test_detr_finds_rectangles_and_tells_their_colours(learn, rectangles):
+    model = detr.TINY["task.model"] | {"transformer.width": 32, "transformer.hidden_width": 64}
+    task = {"init_checkpoint": None, "freeze_to_level": None, "model": model}
+    task |= {"train_data.parser.transforms": [], "train_data.global_batch_size": 16}
+    groups = {"optimizer_config.parameter_groups": []}
+    assert learn("detr_small", 900, 0.003, rectangles | task, groups)["AP50"] > 0.7
 
 
 @pytest.mark.parametrize("has_anchors", [True, False])
