@@ -19,6 +19,7 @@ from coldframe.datasets import output
 from coldframe.datasets.cache import is_dataset_source, records_folder
 from coldframe.datasets.registry import DEMO_PREFIX
 from coldframe.datasets.tfrecord import holds_records
+from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.continuation import begun_with, same_data
 from coldframe.engine.runs.directory import RunDirectory
 from coldframe.engine.startup import import_tensorflow_quietly
@@ -49,7 +50,13 @@ def next_commands(config: ExperimentConfig, model_dir: str) -> str:
     if config.task.test_data.input_path:
         commands[f"evaluate {run} --split=test"] = "score it on the test split"
     commands[f"export {run} --format=onnx --out=model.onnx"] = "ship it"
-    return "Next:" + "".join(f"\n  coldframe {line}  # {why}" for line, why in commands.items())
+    said = ""
+    if best := Checkpoints(model_dir).best():
+        step, metric, value = (best.state[key] for key in ("step", "metric", "value"))
+        said = f"These commands use the best weights, of step {step}: {metric} {value:.4g}.\n"
+    return f"{said}Next:" + "".join(
+        f"\n  coldframe {line}  # {why}" for line, why in commands.items()
+    )
 
 
 def _records(source: str, *, boxes: bool) -> str:

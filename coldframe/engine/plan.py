@@ -1,6 +1,7 @@
 """Resolves a config against its data and the devices, once, before anything is built."""
 
 import copy
+import functools
 import math
 import statistics
 import time
@@ -46,6 +47,7 @@ def means_of(minutes: float | None, accelerators: int) -> Means:
     return Means(False, minutes, cpu_speed()) if minutes else Means()
 
 
+@functools.cache
 def cpu_speed() -> float:
     """Floating-point operations a second in a matrix product, on the cores that are free now."""
     side, rounds = 768, 8

@@ -13,7 +13,8 @@ EASY_SIDE, USUAL_SIDE = 24, 288
 CELL, MOST_UNDER_A_CELL = 16, 0.3
 """With a larger share of objects under a cell of level 4, level 3 is needed whatever it costs."""
 AMPLE_EXAMPLES = 10_000
-"""Where the time allows so many with level 3, objects under two cells are worth it too."""
+"""Objects under two cells are worth level 3 too. But on cached features it makes a step three times
+as long, so there the time must allow so many."""
 USUAL_DETECTIONS, CANDIDATES_EACH = 100, 20
 
 
@@ -36,7 +37,8 @@ def size_detector(task: TaskData[Any]) -> None:
 def _derive_level(task: TaskData[Any], sizing: BoxSizing) -> None:
     model = task.config.model
     coarse, small = (sizing.sizes.shares[sizing.sides < cells * CELL].sum() for cells in (1, 2))
-    has_time = job_of(task).examples(math.prod(model.size)) >= AMPLE_EXAMPLES
+    job = job_of(task)
+    has_time = not job.cached_views or job.examples(math.prod(model.size)) >= AMPLE_EXAMPLES
     is_finer = coarse > MOST_UNDER_A_CELL or (small > SMALL and has_time)
     reason = f"{small:.0%} of the objects are under {2 * CELL} px and {coarse:.0%} under {CELL}"
     reason += ", but finer cells would take too long" * bool(small > SMALL and not is_finer)

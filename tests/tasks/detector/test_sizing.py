@@ -34,13 +34,15 @@ def test_little_time_shrinks_the_input_and_warns_of_what_is_lost(tmp_path, logge
 
 
 @pytest.mark.parametrize(
-    ("side", "minutes", "level"), [(24, 0.1, 3), (40, 0.1, 4), (40, 100, 3), (80, 100, 4)]
+    ("side", "minutes", "views", "level"),
+    [(24, 0.1, 1, 3), (40, 0.1, 1, 4), (40, 0.1, None, 3), (40, 100, 1, 3), (80, 100, None, 4)],
 )
 def test_small_objects_get_a_finer_level_if_they_need_it_or_there_is_time(
-    tmp_path, side, minutes, level
+    tmp_path, side, minutes, views, level
 ):
     data, halved = scenes(tmp_path, (128, 128), side), "task.model.input_size=[64,64,3]"
-    assert resolved(data, halved, means=Means(minutes=minutes)).model.min_level == level
+    cache = {"task.freeze_backbone": bool(views), "task.cached_views": views}
+    assert resolved(data, halved, cache, means=Means(minutes=minutes)).model.min_level == level
 
 
 def test_each_class_counts_alike_unless_it_has_few_objects():
