@@ -54,8 +54,9 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install -q -c constraints.txt -e ".$(GPU_EXTRA)"
 	touch $@ $(VENV)/.core
 
-$(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install -q -c constraints.txt -e ".[tfds,export,test,lint]"
+$(VENV)/.test: pyproject.toml constraints.txt requirements-oracles.txt | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install -q -c constraints.txt -e ".[tfds,export,video,test,oracles,lint]"
+	$(VENV)/bin/python -m pip install -q --no-deps -r requirements-oracles.txt
 	touch $@ $(VENV)/.core
 
 # Model Garden pins an older TensorFlow, so it gets an environment and constraints of its own.

@@ -1,18 +1,29 @@
-"""Score a COCO results file against its ground truth."""
+"""Score COCO results or MOT tracks against their ground truth."""
 
 import argparse
 import json
 from collections import Counter
 from os.path import expanduser
+from pathlib import Path
 
 from coldframe.cli.flag_types import positive
-from coldframe.console import log, print_tables
+from coldframe.console import Table, log, print_tables
 from coldframe.errors import ConfigError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--truth", required=True, metavar="FILE", help="a COCO annotation file")
-    parser.add_argument("--results", required=True, metavar="FILE", help="a COCO results list")
+    parser.add_argument(
+        "--truth",
+        required=True,
+        metavar="FILE",
+        help="a COCO annotation file, or MOT's gt.txt or folder",
+    )
+    parser.add_argument(
+        "--results",
+        required=True,
+        metavar="FILE",
+        help="a COCO results list, or MOT tracks or their folder",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object, not tables")
     parser.add_argument(
         "--max_detections",
@@ -29,6 +40,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from coldframe.evaluation.mot_files import is_mot
+
+    (_score_tracks if is_mot(Path(args.truth).expanduser()) else _score_boxes)(args)
+    return 0
+
+
+def _score_tracks(args: argparse.Namespace) -> None:
+    from coldframe.evaluation.box_scores import STANDARD_CAP
+    from coldframe.evaluation.mot_files import overlaps, videos
+    from coldframe.evaluation.track_scores import count, figures
+
+    if args.count_difficult or args.max_detections != STANDARD_CAP:
+        raise ConfigError("--count_difficult and --max_detections are not for tracks. Drop them.")
+    pairs = videos(Path(args.truth).expanduser(), Path(args.results).expanduser())
+    counts = {name: count(list(overlaps(name, *paths))) for name, paths in pairs.items()}
+    each, total = {name: figures([one]) for name, one in counts.items()}, figures(counts.values())
+    if args.json:
+        print(json.dumps(total | {"videos": each}))
+    else:
+        lines = [*each.items(), *[("All", total)] * (len(each) > 1)]
+        rows: list[list[str | float]] = [[name, *line.values()] for name, line in lines]
+        print_tables([Table("Track scores", ["Video", *total], rows)])
+
+
+def _score_boxes(args: argparse.Namespace) -> None:
     from coldframe.evaluation.box_scores import STANDARD_CAP, difficult_notes, score_boxes
     from coldframe.evaluation.coco_json import check_size, read_truth
     from coldframe.evaluation.coco_results import read_results
@@ -59,4 +95,3 @@ def run(args: argparse.Namespace) -> int:
         print_tables(scores.tables)
     for note in [*truth.notes, *notes, *scores.notes]:
         log.warning(note)
-    return 0

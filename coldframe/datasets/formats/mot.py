@@ -9,6 +9,7 @@ from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.clips.dataset import LabelledFrame, clip_dataset
 from coldframe.datasets.image_search import images_under
 from coldframe.datasets.parsing import values
+from coldframe.datasets.parsing.mot_rows import mot_rows, sequence_settings
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
 
@@ -22,7 +23,6 @@ CLASSES = (
 LIKE_PEDESTRIANS = {CLASSES[id - 1] for id in (1, 2, 7, 8, 12, 13)}
 DEFAULT_FRAME_RATE = 30.0
 
-_COLUMNS = ("frame", "id", "left", "top", "width", "height", "flag", "class")
 # MOT17 holds each video three times, beside the results of three detectors.
 _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")
 
@@ -43,7 +43,8 @@ def read(source: Source, paths: list[Path]) -> Dataset:
             source.note("Videos left out as copies of another", folder)
             continue
         seen.add((folder.parent, location, text))
-        settings = _settings(source, folder / "seqinfo.ini")
+        info = folder / "seqinfo.ini"
+        settings = sequence_settings(source.read_text(info) if source.has(info) else "")
         images = _images(source, folder, settings.get("imdir", "img1"), truth)
         if text is None:
             source.notes.count("Videos without gt/gt.txt, kept as unannotated", folder.name)
@@ -55,12 +56,6 @@ def read(source: Source, paths: list[Path]) -> Dataset:
             for number, image in sorted(images.items())
         ]
     return clip_dataset(source, frames, categories)
-
-
-def _settings(source: Source, path: Path) -> dict[str, str]:
-    lines = source.read_text(path).splitlines() if source.has(path) else []
-    pairs = (line.partition("=") for line in lines)
-    return {key.strip().lower(): value.strip() for key, _, value in pairs if value.strip()}
 
 
 def _frame_rate(source: Source, folder: Path, settings: Mapping[str, str]) -> float:
@@ -103,12 +98,14 @@ def _add_boxes(
     has_own = source.has(own)
     names = [n.strip() for n in source.read_text(own).strip().split("\n")] if has_own else CLASSES
     used: set[tuple[int | None, str]] = set()
-    for line, row in enumerate(text.split("\n"), 1):
-        if not row.strip():
-            continue
+    for line, frame, _, (x, y, width, height), flag, stated in mot_rows(text, path):
         where, place = f"{path}:{line}", f":{line}"
-        frame, corners, flag, id = _row(row, where, len(names))
-        counts = flag != 0
+        if stated != -1 and stated not in range(1, len(names) + 1):
+            raise DataError(
+                f"{where}: class {stated:g} is not among the {len(names)} known ones. List the "
+                "names in labels.txt beside this file, one on each line, starting with class 1."
+            )
+        id, corners, counts = max(int(stated), 1), (x, y, x + width, y + height), flag != 0
         if frame not in images:
             if not source.skip_bad_images:
                 raise DataError(
@@ -128,25 +125,6 @@ def _add_boxes(
         # Results have a confidence where labels have the flag.
         images[frame].boxes.append(Box(names[id - 1], corners, place, not counts, score=flag))
     return used
-
-
-def _row(row: str, where: str, classes: int) -> tuple[int, tuple[float, ...], float, int]:
-    """The frame, the corners, the flag that is 0 if the box does not count, and its class id."""
-    cells = re.split(r"\s*,\s*|\s+", row.strip().rstrip(","))
-    if len(cells) < 6:
-        raise DataError(f"{where}: has {len(cells)} columns. Write {', '.join(_COLUMNS)}.")
-    # Rows of ten columns are from MOT15, and end in world coordinates rather than a class.
-    cells = cells[:7] if len(cells) == 10 else cells
-    numbers = [values.number(c, where, name) for name, c in zip(_COLUMNS, cells, strict=False)]
-    frame, _, x, y, width, height, flag, id = [*numbers, 1, 1][:8]
-    if not frame.is_integer():
-        raise DataError(f"{where}: the frame is {frame:g}. Write a whole number.")
-    if id != -1 and id not in range(1, classes + 1):
-        raise DataError(
-            f"{where}: class {id:g} is not among the {classes} known ones. List the names in "
-            "labels.txt beside this file, one on each line, starting with class 1."
-        )
-    return int(frame), (x, y, x + width, y + height), flag, max(int(id), 1)
 
 
 register_dataset_format("mot", find, read, priority=10)
