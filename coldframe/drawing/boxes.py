@@ -1,14 +1,13 @@
 """Labelled boxes drawn on an image."""
 
-import functools
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
-from coldframe.drawing.colours import colour_of, ink_on
+from coldframe.drawing.captions import Caption, draw_captions, draw_legend
+from coldframe.drawing.colours import colour_of
 
 
 def draw_boxes(
@@ -18,38 +17,33 @@ def draw_boxes(
     colour_keys: Sequence[int],
     *,
     thin: bool = False,
+    legend: Mapping[int, str] | None = None,
 ) -> np.ndarray:
     """A copy of the uint8 [H, W, 3] image with pixel yxyx `boxes` on it, earlier ones on top.
 
-    Lines and text grow with the image. A box that is inverted, not finite or wholly outside is
-    not drawn, nor is an empty label.
+    Lines and text grow with the image and its objects. A box that is inverted, not finite or wholly
+    outside is not drawn, nor is an empty label. Where labels would hide each other or the objects,
+    they are left out, and `legend` names the colours by their keys.
     """
     picture = Image.fromarray(image)
     pen = ImageDraw.Draw(picture)
-    width, height = picture.size
-    side = (width * height) ** 0.5
-    line = max(1, round(side / (800 if thin else 250)))
-    font = _font(max(9, round(side / 42)))
-
-    shapes = []
-    rows = np.asarray(boxes, float).reshape(-1, 4)
-    for box, label, key in zip(rows, labels, colour_keys, strict=True):
-        if corners := _corners(box, width, height):
-            shapes.append((corners, " ".join(label.split()), colour_of(int(key))))
-    shapes.reverse()
-
-    for corners, _, colour in shapes:
-        pen.rectangle(corners, outline=colour, width=line)
+    rows = zip(np.asarray(boxes, float).reshape(-1, 4), labels, colour_keys, strict=True)
+    shapes = [
+        Caption(corners, " ".join(label.split()), int(key))
+        for box, label, key in rows
+        if (corners := _corners(box, *picture.size))
+    ]
+    if not shapes:
+        return image.copy()
+    side, bounds = (picture.width * picture.height) ** 0.5, np.array([s.box for s in shapes])
+    usual = float(np.median(np.sqrt((bounds[:, 2:] - bounds[:, :2]).prod(axis=1))))
+    line = max(1, round(side / 800 if thin else np.clip(usual / 16, side / 800, side / 250)))
+    for shape in reversed(shapes):
+        pen.rectangle(shape.box, outline=colour_of(shape.key), width=line)
     # Labels come after all outlines, so that no line crosses a word.
-    for (left, top, _, _), label, colour in shapes:
-        if label:
-            tag_height = round(font.getbbox("Ag")[3]) + 1
-            margin = tag_height // 5
-            tag_width = round(font.getlength(label)) + 2 * margin
-            x = max(0, min(left, width - tag_width))
-            y = top - tag_height if top >= tag_height else top
-            pen.rectangle((x, y, x + tag_width - 1, y + tag_height - 1), fill=colour)
-            pen.text((x + margin, y), label, fill=ink_on(colour), font=font)
+    size = max(9, round(np.clip(usual / 4, side / 80, side / 42)))
+    if not draw_captions(picture, [shape for shape in shapes if shape.text], size) and legend:
+        draw_legend(picture, shapes, legend, max(9, round(side / 50)))
     return np.array(picture)
 
 
@@ -62,12 +56,3 @@ def _corners(box: np.ndarray, width: int, height: int) -> tuple[int, int, int, i
     x0, x1 = np.clip([round(left), round(right) - 1], 0, width - 1).tolist()
     y0, y1 = np.clip([round(top), round(bottom) - 1], 0, height - 1).tolist()
     return x0, y0, max(x0, x1), max(y0, y1)
-
-
-@functools.cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's font, since Pillow's own has no accented, Greek or Cyrillic letters."""
-    import matplotlib
-
-    folder = os.path.join(matplotlib.get_data_path(), "fonts", "ttf")
-    return ImageFont.truetype(os.path.join(folder, "DejaVuSans.ttf"), size)

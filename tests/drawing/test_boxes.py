@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from coldframe.drawing.boxes import draw_boxes
+from coldframe.drawing.colours import colour_of
 
 BLACK = np.zeros((120, 200, 3), np.uint8)
 BOX = [40, 20, 100, 150]
@@ -43,6 +44,25 @@ def test_lines_grow_with_the_image_unless_thin():
         for thin in (False, True)
     )
     assert usual > 2 * thin >= 2
+
+
+def test_labels_of_boxes_at_one_place_do_not_cover_each_other():
+    boxes, words = [[40, 20, 100, 150], [41, 22, 99, 148]], ["first", "second"]
+    both, first = (
+        draw_boxes(BLACK, boxes, words, [0, 1]),
+        draw_boxes(BLACK, boxes[:1], words[:1], [0]),
+    )
+    assert_array_equal(both[:40], first[:40])
+    assert (both[44:50, 24:50] == colour_of(1)).all(axis=2).mean() > 0.3
+
+
+def test_a_crowd_gets_a_legend_in_its_free_corner_in_place_of_labels():
+    boxes = [[y, x, y + 10, x + 10] for y in range(0, 90, 12) for x in range(0, 190, 12)]
+    keys = [number % 2 for number in range(len(boxes))]
+    plain = draw_boxes(BLACK, boxes, [""] * len(boxes), keys)
+    picture = draw_boxes(BLACK, boxes, ["cat 0.93"] * len(boxes), keys, legend={0: "cat", 1: "dog"})
+    assert_array_equal(picture[:95], plain[:95])
+    assert {colour_of(0), colour_of(1)} <= set(map(tuple, picture[95:].reshape(-1, 3).tolist()))
 
 
 def test_accented_letters_are_told_apart():
