@@ -29,6 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="leave out missing and unreadable images, and count them",
     )
+    parser.add_argument(
+        "--individuals",
+        choices=("separate", "joined"),
+        help="DeepLabCut's animals, as objects or as one skeleton (default: objects, if alike)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -41,6 +46,7 @@ def run(args: argparse.Namespace) -> int:
         format=args.format,
         overwrite=args.overwrite,
         skip_bad_images=args.skip_bad_images,
+        individuals=args.individuals,
     )
     show_summary(f"Converted {args.source} ({summary['format']})", summary)
     if classes := summary["classes"]:

@@ -21,7 +21,7 @@ from coldframe.datasets.splits import no_such_split, scored_whole
 from coldframe.datasets.tfrecord import holds_records
 from coldframe.errors import DataError
 
-READING = 2
+READING = 3
 """Raised whenever a source is read differently, so that older conversions are not used again."""
 
 

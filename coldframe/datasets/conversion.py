@@ -26,12 +26,15 @@ def convert(
     format: str | None = None,
     overwrite: bool = False,
     skip_bad_images: bool = False,
+    individuals: str | None = None,
 ) -> output.Summary:
     """Writes records, a label map, data.yaml and summary.json into the folder `out`.
 
     `source` is an annotation file, a dataset folder or "demo:NAME". The options are those of
     `coldframe convert`.
     """
+    if individuals not in (None, "separate", "joined"):
+        raise DataError(f'--individuals is "{individuals}". Give separate or joined.')
     folder = _local(out).resolve()
     output.check_destination(folder, overwrite=overwrite)
     name = os.fspath(source)
@@ -43,8 +46,12 @@ def convert(
     pictures = _local(images) if images else None
     if pictures and not pictures.is_dir():
         raise DataError(f"{images}: is not a folder. Give --images the folder of the images.")
-    opened = Source(_local(source), images=pictures, skip_bad_images=skip_bad_images)
+    opened = Source(
+        _local(source), images=pictures, skip_bad_images=skip_bad_images, individuals=individuals
+    )
     format, dataset = read_dataset(opened, format)
+    if individuals and format != "deeplabcut":
+        raise DataError(f"{source}: is read as {format}, which takes no --individuals. Drop it.")
     return write_dataset(dataset, folder, format, opened.notes, overwrite=overwrite)
 
 

@@ -22,13 +22,19 @@ class Source:
     """An annotation file or dataset folder, with the options and the notes of one conversion."""
 
     def __init__(
-        self, path: Path, *, images: Path | None = None, skip_bad_images: bool = False
+        self,
+        path: Path,
+        *,
+        images: Path | None = None,
+        skip_bad_images: bool = False,
+        individuals: str | None = None,
     ) -> None:
         self.path = Path(os.path.abspath(path))
         self.is_file = not self.path.is_dir()
         self.folder = self.path.parent if self.is_file else self.path
         self.images = Path(os.path.abspath(images)) if images else None
         self.skip_bad_images = skip_bad_images
+        self.individuals = individuals
         self.notes = Notes()
         self.signatures: dict[str, str] = {}
         """The state of each file and folder that was consulted, from just before it was read."""

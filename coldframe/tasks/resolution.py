@@ -5,7 +5,7 @@ import os
 from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import TaskConfig
 from coldframe.configs.loading import nodes
-from coldframe.configs.loading.merge import merged
+from coldframe.configs.loading.merge import for_boxes, merged
 from coldframe.dataloaders.source import match_files
 from coldframe.datasets.cache import is_dataset_source, records_folder
 from coldframe.errors import DataError
@@ -47,7 +47,8 @@ class DatasetSources:
         if source not in self._read:
             folder = records_folder(source, hold_out=self._is_shared, boxes=self._boxes)
             path = os.path.join(folder, "data.yaml")
-            self._read[source] = _entries(_entries(nodes.from_file(path))["task"])
+            entries = _entries(_entries(nodes.from_file(path))["task"])
+            self._read[source] = for_boxes(entries) if self._boxes else entries
         return self._read[source]
 
     def _adopt_facts(self, config: TaskConfig, data: DataConfig) -> None:

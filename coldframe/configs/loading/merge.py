@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from coldframe import registry
 from coldframe.configs.auto import AUTO
 from coldframe.configs.base import Config, Listed, OneOf, Rules, fields_of, rules_of, walk
+from coldframe.configs.detection import DetectionTaskConfig
 from coldframe.configs.loading import garden_keys
 from coldframe.configs.loading.nodes import Node
 from coldframe.configs.loading.scalars import Mismatch, describe, options, read_scalar
@@ -30,6 +31,20 @@ def merged(config: C, *layers: Node) -> C:
         merger.apply(layer)
     merger.finish()
     return config
+
+
+def for_boxes(entries: dict[str, Node]) -> dict[str, Node]:
+    """A keypoint dataset's task settings as a detector takes them, whose examples are images."""
+
+    def without(key: str, group: dict[str, Node]) -> dict[str, Node]:
+        return {name: node for name, node in group.items() if name != key}
+
+    if "skeleton" not in entries:
+        return entries
+    return {
+        name: Node(without("num_examples", n.value), n.place) if isinstance(n.value, dict) else n
+        for name, n in without("skeleton", entries).items()
+    }
 
 
 class Merger:
@@ -67,6 +82,8 @@ class Merger:
             log.warning(f"These Model Garden keys have no effect here: {', '.join(self._ignored)}.")
 
     def _merge(self, target: Config | OneOf, entries: dict[str, Node], prefix: str) -> None:
+        if isinstance(target, DetectionTaskConfig):
+            entries = for_boxes(entries)
         for name, node in entries.items():
             if "." in name:
                 name, _, rest = name.partition(".")

@@ -11,6 +11,7 @@ from coldframe.configs.skeleton import Skeleton
 from coldframe.datasets import Dataset, Source, register_dataset_format
 from coldframe.datasets.annotations import Box, LabelledImage
 from coldframe.datasets.keypoints.dataset import WHOLE_FRAME, keypoint_dataset
+from coldframe.datasets.keypoints.individuals import Part, animals_of, are_separate, separated
 from coldframe.datasets.keypoints.skeletons import completed
 from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.csv_columns import Row, rows
@@ -24,13 +25,10 @@ _MISSING = ("", "nan", "na", "n/a")
 # A project copies its labels here when it trains.
 _COPIES = "training-datasets"
 
-_Part = tuple[str, str]
-"""The individual, which may be "", and the body part."""
-
 
 class _Table(NamedTuple):
     path: Path
-    columns: dict[_Part, dict[str, int]]
+    columns: dict[Part, dict[str, int]]
     """Where each part's x and y are."""
     body: list[Row]
     decimal_commas: bool
@@ -52,13 +50,15 @@ def read(source: Source, paths: list[Path]) -> Dataset:
             source.note("Labels left out for having no CSV", path)
     tables = [_table(source, path) for path in paths]
     parts = list(dict.fromkeys(part for table in tables for part in table.columns))
-    skeleton = _skeleton(source, parts, paths[0])
-    images = []
+    is_separate, images = are_separate(source, parts), []
     for table in tables:
         if len(table.columns) < len(parts):
             source.note("Files that lack some parts, which count as unlabelled there", table.path)
         images += [_image(source, table, parts, row) for row in table.body]
-    return keypoint_dataset(source, images, skeleton)
+    if is_separate:
+        images, names = separated(source, images, parts)
+        parts = [("", name) for name in names]
+    return keypoint_dataset(source, images, _skeleton(source, parts, paths[0]))
 
 
 def _table(source: Source, path: Path) -> _Table:
@@ -76,7 +76,7 @@ def _table(source: Source, path: Path) -> _Table:
         raise DataError(
             f"{where}: has likelihoods, so it holds predictions. Give CollectedData*.csv."
         )
-    columns: dict[_Part, dict[str, int]] = {}
+    columns: dict[Part, dict[str, int]] = {}
     labels = (header.get("individuals", []), header["bodyparts"], header["coords"])
     for index, (who, name, axis) in enumerate(itertools.zip_longest(*labels, fillvalue="")):
         if index and (name or axis):
@@ -96,7 +96,7 @@ def _table(source: Source, path: Path) -> _Table:
     return _Table(path, columns, body, commas)
 
 
-def _image(source: Source, table: _Table, parts: list[_Part], row: Row) -> LabelledImage:
+def _image(source: Source, table: _Table, parts: list[Part], row: Row) -> LabelledImage:
     line, cells = row
     # Newer versions spread the path over three columns.
     first = min(min(axes.values()) for axes in table.columns.values())
@@ -113,7 +113,7 @@ def _image(source: Source, table: _Table, parts: list[_Part], row: Row) -> Label
     return image
 
 
-def _point(table: _Table, part: _Part, line: int, cells: list[str]) -> list[float]:
+def _point(table: _Table, part: Part, line: int, cells: list[str]) -> list[float]:
     written = {axis: cells[index] for axis, index in table.columns.get(part, {}).items()}
     if all(cell.lower() in _MISSING for cell in written.values()):
         return [0.0, 0.0, 0.0]
@@ -124,15 +124,9 @@ def _point(table: _Table, part: _Part, line: int, cells: list[str]) -> list[floa
     return [x, y, 2.0]
 
 
-def _skeleton(source: Source, parts: list[_Part], first_file: Path) -> Skeleton:
-    # "single" holds the landmarks that belong to no animal.
-    animals = list(dict.fromkeys(who for who, _ in parts if who != "single"))
-    if len(animals) > 1:
-        source.notes.add(
-            f"There are no boxes to part {len(animals)} individuals, so they make one skeleton. "
-            "That works only if they look different."
-        )
-    names = {(who, name): f"{who}_{name}" if animals[1:] else name for who, name in parts}
+def _skeleton(source: Source, parts: list[Part], first_file: Path) -> Skeleton:
+    is_joined = len(animals_of(parts)) > 1
+    names = {(who, name): f"{who}_{name}" if is_joined else name for who, name in parts}
     config, links = _project_edges(source, first_file)
     known = [name for _, name in parts]
     for name in sorted({name for link in links for name in link}.difference(known)):

@@ -154,13 +154,55 @@ def test_a_deeplabcut_project_joins_its_videos_by_part_name(data, out):
     assert "objectA" in notes and "whole frame" in notes
 
 
-def test_individuals_make_one_skeleton_and_decimal_commas_are_read(data, out):
+def animals(*rows, parts="nose tail nose tail", who="m m f f"):
+    twice = ([name for name in names.split() for _ in "xy"] for names in (who, parts))
+    header = zip(["individuals", "bodyparts"], twice, strict=True)
+    count = len(parts.split())
+    lines = ["scorer" + ",a,a" * count, *(",".join([title, *cells]) for title, cells in header)]
+    return "\n".join([*lines, "coords" + ",x,y" * count, *rows])
+
+
+def test_individuals_that_are_alike_become_objects_with_boxes_around_their_points(data, out):
+    rows = "a.png,4,6,14,16,20,12,30,12", "b.png,,,,,10,10,,", "c.png,,,,,,,,"
+    pictures = {f"{name}.png": image_bytes(format="PNG", seed=ord(name)) for name in "abc"}
+    write(data, pictures | {"x.csv": animals(*rows)})
+    skeleton, images, notes = converted(data / "x.csv", out)
+    assert skeleton["names"] == ["nose", "tail"] and images.keys() == {"a.png", "b.png"}
+    np.testing.assert_allclose(images["a.png"]["parts/x"], np.divide([4, 14, 20, 30], 32))
+    # The usual animal is 10 px long. A side has half of that at least, and a tenth is added to it.
+    for name, boxes in {
+        "a.png": [[3, 5, 15, 17], [19, 8.5, 31, 15.5]],
+        "b.png": [[7, 7, 13, 13]],
+    }.items():
+        sides = [images[name][f"bbox/{key}"] for key in ("xmin", "ymin", "xmax", "ymax")]
+        np.testing.assert_allclose(np.transpose(sides) * [32, 24, 32, 24], boxes, atol=1e-4)
+    assert "--individuals=joined" in notes and "Frames without any label, left out: 1" in notes
+
+
+@pytest.mark.parametrize("who", ["m m f", "m f single"])
+def test_individuals_whose_parts_differ_stay_joined_unless_asked(data, out, who):
+    text = animals(
+        "a.png,4,6,14,16,20,12",
+        parts="nose tail nose" if who[2] == "m" else "nose nose nest",
+        who=who,
+    )
+    write(data, {"a.png": image_bytes(format="PNG"), "x.csv": text})
+    skeleton, _, notes = converted(data / "x.csv", out)
+    assert len(skeleton["names"]) == 3 and "--individuals=separate" in notes
+    skeleton, images, notes = converted(
+        data / "x.csv", out.with_name("again"), individuals="separate"
+    )
+    assert len(images["a.png"]["bbox/xmin"]) == 2 and "nest" not in skeleton["names"]
+    assert ("belong to no animal" in notes) == ("single" in who)
+
+
+def test_joined_individuals_make_one_skeleton_and_decimal_commas_are_read(data, out):
     text = "scorer;a;a;a;a\nindividuals;m;m;f;f\nbodyparts;tip;tip;tip;tip\ncoords;x;y;x;y\n"
     write(data, {"a.png": image_bytes(format="PNG"), "x.csv": text + "a.png;0,5;6;33;NaN\n"})
     with pytest.raises(DataError, match=r"x\.csv:5: y of tip"):
         convert(data / "x.csv", out)
     write(data, {"x.csv": text + "a.png;0,5;6;33;3\n"})
-    skeleton, images, notes = converted(data / "x.csv", out)
+    skeleton, images, notes = converted(data / "x.csv", out, individuals="joined")
     assert skeleton["names"] == ["m_tip", "f_tip"]
     np.testing.assert_allclose(images["a.png"]["parts/x"], [0.5 / 32, 33 / 32])
     assert "Keypoints outside their image, kept: 1 (x.csv:5 f_tip)" in notes
