@@ -12,6 +12,8 @@ nav:
       - results.md
       - augmentation.md
       - predict.md
+      - video.md
+      - labelling.md
       - devices.md
       - garden.md
       - plugins.md

@@ -37,6 +37,7 @@ from .evaluation.base import Evaluator as Evaluator, Scores as Scores
 from .inference.evaluate import evaluate as evaluate
 from .inference.export.exporter import export as export
 from .inference.predictor import load as load
+from .inference.writers.base import Writer as Writer, register_writer as register_writer
 from .models.weights import named_weights as named_weights
 from .ops.affine import Affine as Affine
 from .ops.images import normalise as normalise

@@ -6,11 +6,12 @@ import functools
 import glob as local_glob
 import hashlib
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import IO, Any
 
 from coldframe.errors import UserError
 
@@ -83,7 +84,7 @@ def signature(path: PathLike) -> tuple[int, int]:
 def sha256(path: PathLike) -> str:
     """Of the file's content, read a piece at a time."""
     digest = hashlib.sha256()
-    with _file_system(path) as system, system.GFile(path, "rb") as stream:
+    with open_bytes(path) as stream:
         while piece := stream.read(2**20):
             digest.update(piece)
     return digest.hexdigest()
@@ -107,7 +108,7 @@ def glob(pattern: str) -> list[str]:
 
 def read_bytes(path: PathLike, limit: int | None = None) -> bytes:
     """The file's content, or its first `limit` bytes."""
-    with _file_system(path) as system, system.GFile(path, "rb") as stream:
+    with open_bytes(path) as stream:
         return bytes(stream.read(-1 if limit is None else limit))
 
 
@@ -150,6 +151,29 @@ def write_atomically(path: PathLike, content: bytes | memoryview | str) -> None:
         with contextlib.suppress(OSError):
             remove(partial)
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+
+
+@contextlib.contextmanager
+def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
+    with _file_system(path) as system, system.GFile(path, "rb") as stream:
+        yield stream
+
+
+class Staged:
+    """A file too large for `write_atomically`. It is written at the local `path` first."""
+
+    def __init__(self, target: str) -> None:
+        self._target, self.path = target, f"{target}.partial"
+        make_dirs(os.path.dirname(target) or ".")
+        if is_remote(target):
+            self.path = os.path.join(tempfile.gettempdir(), uuid.uuid4().hex)
+
+    def publish(self) -> None:
+        if not is_remote(self._target):
+            return os.replace(self.path, self._target)
+        with _file_system(self._target) as system:
+            system.copy(self.path, self._target, overwrite=True)
+        os.remove(self.path)
 
 
 def make_dirs(path: PathLike) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 EXTRAS = {
     "gpu": ("NVIDIA GPUs", "nvidia-cudnn-cu12"),
     "export": ("TFLite and ONNX", "ai-edge-litert onnxruntime tf2onnx"),
+    "video": ("Video and tracks", "av scipy"),
     "tfds": ("TensorFlow Datasets", "tensorflow-datasets"),
     "garden": ("Model Garden's own experiments", "tf-models-official"),
 }

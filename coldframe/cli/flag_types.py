@@ -11,7 +11,7 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def minutes(text: str) -> float:
+def above_zero(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"must be a number above 0, not {text!r}")
     return float(text)
@@ -21,6 +21,10 @@ def share(text: str) -> float:
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError(f"must be from 0 to 1, not {text!r}")
     return float(text)
+
+
+def tile(text: str) -> int | str:
+    return text if text == "auto" else positive(text)
 
 
 def image_size(text: str) -> int | tuple[int, int]:

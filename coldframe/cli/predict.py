@@ -1,10 +1,10 @@
-"""Run a trained model on images, folders, globs or records."""
+"""Run a trained model on images, videos, folders, globs or records."""
 
 import argparse
 import os
 from collections.abc import Collection
 
-from coldframe.cli.flag_types import positive, share
+from coldframe.cli.flag_types import above_zero, positive, share, tile
 from coldframe.cli.model_flags import add_image_size, add_model_flags
 from coldframe.engine.startup import start_on_one_device
 from coldframe.errors import ConfigError, DataError
@@ -20,16 +20,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--classes", action="append", metavar="A,B", help="keep a detector's boxes of these classes"
     )
+    parser.add_argument(
+        "--write",
+        action="append",
+        default=[],
+        metavar="FORM",
+        help="also write labels for a tool: coco, yolo, voc, cvat, label_studio, csv, mot, "
+        "deeplabcut or megadetector",
+    )
+    parser.add_argument("--track", action="store_true", help="give boxes identities across frames")
+    parser.add_argument(
+        "--every", type=positive, default=1, metavar="N", help="take every Nth frame"
+    )
+    parser.add_argument(
+        "--fps", type=above_zero, help="take a folder's images as frames, so many a second"
+    )
+    parser.add_argument(
+        "--tile", type=tile, metavar="PX|auto", help="detect in tiles of this side, and merge them"
+    )
     add_image_size(parser)
     parser.add_argument("--batch_size", type=positive, default=8, metavar="N")
-    parser.add_argument("--no_pictures", action="store_true", help="write only predictions.json")
+    parser.add_argument("--no_pictures", action="store_true", help="draw no pictures or videos")
     parser.add_argument(
         "--boxes_from",
         metavar="DIR",
         help="a detector, to find the boxes for a keypoint run",
     )
     parser.add_argument(
-        "--box_score", type=share, help="the lowest score of such a box (default: 0.5)"
+        "--box_score",
+        type=share,
+        help="the lowest score of such a box (default: the detector's threshold)",
     )
     parser.add_argument(
         "--box_class", metavar="NAME", help="their class (default: person, or else every class)"
@@ -56,16 +76,21 @@ def run(args: argparse.Namespace) -> int:
 
     predictor, out = load(args.model_dir, image_size=args.image_size), os.path.expanduser(args.out)
     classes = args.classes and _names(args.classes, predictor.class_names.values())
-    min_score = BoxSource.min_score if args.box_score is None else args.box_score
-    boxes = args.boxes_from and BoxSource(load(args.boxes_from), min_score, args.box_class)
+    boxes = args.boxes_from and BoxSource(load(args.boxes_from), args.box_score, args.box_class)
     settings = args.batch_size, not args.no_pictures, boxes
-    job = Job(predictor, out, *settings, threshold=args.threshold, classes=classes)
-    entries = job.run(args.inputs, args.index)
+    options = {name: getattr(args, name) for name in ("threshold", "track", "tile", "every", "fps")}
+    forms = [name.strip() for flag in args.write for name in flag.split(",")]
+    job = Job(predictor, out, *settings, classes=classes, writers=forms, **options)
+    try:
+        job.write(args.inputs, args.index)
+    except KeyboardInterrupt:
+        if job.items:
+            print(f"The results of the first {job.items:,} inputs are in {out}")
+        raise
     origin = f"the weights of step {predictor.step}" if predictor.step else args.model_dir
-    print(
-        f"{len(entries):,} results for {job.items:,} inputs, from {origin}: "
-        f"{os.path.join(out, 'predictions.json')}"
-    )
+    print(f"{job.entries:,} results for {job.items:,} inputs, from {origin}: {job.path}")
+    for name in dict.fromkeys(forms):
+        print(f"As {name}: {os.path.join(out, name)}")
     if job.faults:
         raise DataError(
             f"{len(job.faults):,} of the inputs could not be read; they are named above."

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coldframe import files, garden
 from coldframe.cli.experiment_flags import add_experiment_flags, load_experiment
-from coldframe.cli.flag_types import minutes
+from coldframe.cli.flag_types import above_zero
 from coldframe.engine.modes import MODES, check_mode
 from coldframe.engine.startup import import_tensorflow_quietly
 from coldframe.errors import ConfigError
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--minutes",
-        type=minutes,
+        type=above_zero,
         metavar="N",
         help="a budget for the whole command, to which the model and its schedule are fitted",
     )

@@ -77,6 +77,12 @@ class DetectionTaskConfig(TaskConfig):
     ignore_difficult: bool = setting(
         True, "In scoring, objects marked difficult are neither missed nor found, as in VOC."
     )
+    score_threshold: float | None = setting(
+        None,
+        "From which predict draws, tracks and writes labels; null takes that of the best F1.",
+        above=0,
+        at_most=1,
+    )
 
     @property
     def demo_data(self) -> str:

@@ -10,7 +10,9 @@ from coldframe.evaluation.base import Scores
 from coldframe.evaluation.box_scores import MATCH_IOU, Detections, Images, ImageTruth, overlaps
 
 CONFIDENT = 0.3
-"""The score from which a detection is drawn, and counts towards an image's errors."""
+"""The score from which a detection is drawn, and counts as an error, unless a better is known."""
+BEST_THRESHOLD = "best_threshold"
+"""The figure that tells the score with the best F1."""
 CURVES_SHOWN, CLASSES_SHOWN, POINTS = 10, 24, 200
 SPURIOUS, IGNORED = -1, -2
 
@@ -61,6 +63,8 @@ def add_analysis(scores: Scores, images: Images, names: Mapping[int, str]) -> No
     # A threshold cannot fall between equal scores.
     best = int(np.where(np.append(score[1:] < score[:-1], True), f1, -1).argmax())
     row = [float(values[best]) for values in (score, f1, precision, recall)]
+    if f1[best]:
+        scores.metrics[BEST_THRESHOLD] = row[0]
     columns = ["threshold", "F1", "precision", "recall"]
     scores.details.append(Table("The score threshold with the best F1", columns, [row]))
     scores.details.append(_confusion(images, names, objects, float(score[best])))

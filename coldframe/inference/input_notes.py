@@ -24,8 +24,8 @@ _STRETCHED = (
 )
 _LARGE = (
     f"Images {MANY_TIMES} or more times as large as those of training: "
-    "{count:,} ({names}). They are shrunk to the model's input, which loses small objects. Cut "
-    "them into tiles about {side:,} pixels across."
+    "{count:,} ({names}). They are shrunk to the model's input, which loses small objects. "
+    "--tile=auto cuts them into tiles about {side:,} pixels across."
 )
 
 
@@ -36,22 +36,24 @@ class InputNotes:
         self._size = None if "box" in serving.spec else serving.size
         self._names: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
-    def see(self, given: ServingInputs, name: str) -> None:
+    def see(self, given: ServingInputs, name: str, *, is_tiled: bool = False) -> None:
         if given.get("is_stretched"):
             self._names[_STRETCHED][name] = None
         side = max(getattr(given.get("image"), "shape", [0])[:2], default=0)
+        if is_tiled:
+            return
         # What nearly fits the input loses little, and so the training records are seldom opened.
-        if self._size and side > 2 * max(self._size) and side >= MANY_TIMES * self._usual_side:
+        if self._size and side > 2 * max(self._size) and side >= MANY_TIMES * self.usual_side:
             self._names[_LARGE][name] = None
 
     def log(self) -> None:
         for note, names in self._names.items():
-            side = self._usual_side if note == _LARGE else 0
+            side = self.usual_side if note == _LARGE else 0
             log.warning(note.format(count=len(names), names=some_of(list(names)), side=side))
         self._names.clear()
 
     @functools.cached_property
-    def _usual_side(self) -> int:
+    def usual_side(self) -> int:
         """The longer side of the first training images or, once they are gone, of the input."""
         sides: list[int] = []
         with contextlib.suppress(UserError, OSError, tf.errors.OpError):

@@ -6,7 +6,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from coldframe import files
 from coldframe.configs.loading.loader import checked_copy
@@ -18,8 +18,12 @@ from coldframe.datasets.tfrecord import holds_records
 from coldframe.engine import outputs
 from coldframe.errors import DataError, UserError
 from coldframe.evaluation.coco_json import parse_id
-from coldframe.inference.predictor import Predictor
+from coldframe.inference import sealed, video
+from coldframe.inference.frames import Frame
 from coldframe.tasks.serving import ServingInputs
+
+if TYPE_CHECKING:
+    from coldframe.inference.predictor import Predictor
 
 _NUMBER = re.compile("([0-9]+)")
 
@@ -29,6 +33,12 @@ class InputFile(NamedTuple):
     name: str
     """What results call it: its path within the folder that was given, or else its base name."""
     is_records: bool
+    frame: Frame | None = None
+    """Of an image that counts as a frame. A video file has its first."""
+
+    @property
+    def is_video(self) -> bool:
+        return bool(self.frame and self.frame.video.is_file)
 
 
 class ExampleGroup(NamedTuple):
@@ -36,7 +46,20 @@ class ExampleGroup(NamedTuple):
 
     id: int | str
     name: str
-    examples: Iterable[ServingInputs]
+    examples: list[ServingInputs]
+    image: Any = None
+    """The pixels, where the task takes an image."""
+    frame: Frame | None = None
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """What results say of it."""
+        when = self.frame and {"frame": self.frame.number, "time": round(self.frame.time, 6)}
+        return {"file_name": self.name} | (when or {})
+
+    @property
+    def is_in_video_file(self) -> bool:
+        return bool(self.frame and self.frame.video.is_file)
 
 
 def find_inputs(patterns: Iterable[str], suffixes: tuple[str, ...], out: str) -> list[InputFile]:
@@ -79,7 +102,7 @@ def distinct_ids(items: Sequence[tuple[int | str, str]]) -> list[int | str]:
 
 
 def read_items(
-    predictor: Predictor, inputs: Iterable[InputFile], on_fault: Callable[[str], None]
+    predictor: "Predictor", inputs: Iterable[InputFile], on_fault: Callable[[str], None]
 ) -> Iterator[ExampleGroup]:
     """What cannot be read goes to `on_fault`, and the rest is still given."""
     for is_records, group in itertools.groupby(inputs, lambda file: file.is_records):
@@ -92,11 +115,12 @@ def read_items(
             except UserError as error:
                 on_fault(str(error))
             else:
-                yield ExampleGroup(parse_id(os.path.splitext(file.name)[0]), file.name, examples)
+                id, image = parse_id(os.path.splitext(file.name)[0]), _image_of(examples)
+                yield ExampleGroup(id, file.name, examples, image, file.frame)
 
 
 def record_items(
-    predictor: Predictor, paths: str | list[str], on_fault: Callable[[str], None]
+    predictor: "Predictor", paths: str | list[str], on_fault: Callable[[str], None]
 ) -> Iterator[ExampleGroup]:
     """Records are read as the run read its validation data, whatever classes they name."""
     data = checked_copy(predictor.task.config.validation_data)
@@ -126,9 +150,15 @@ def record_items(
                 place = f"{os.path.basename(example['file'].decode())}-{example['record']}"
                 id, name = (_text(example.get(key)) for key in ("source_id", "file_name"))
                 given = [predictor.serving.from_record(each) for each in (example, *others)]
-                yield ExampleGroup(parse_id(id or place), name or id or place, given)
+                yield ExampleGroup(
+                    parse_id(id or place), name or id or place, given, _image_of(given)
+                )
     except DataError as error:
         on_fault(str(error))
+
+
+def _image_of(examples: list[ServingInputs]) -> Any:
+    return examples[0].get("image") if examples else None
 
 
 def _load_unlabelled(reader: Reader, example: dict[str, Any]) -> dict[str, Any]:
@@ -147,6 +177,8 @@ def _within(path: str, suffixes: tuple[str, ...], out: str) -> list[InputFile]:
             continue
         seen.add(real)
         for child in files.glob(os.path.join(folder, "*")):
+            if real in written and files.exists(os.path.join(child, sealed.SEAL)):
+                continue
             if files.is_dir(child):  # Links wait, so that a folder keeps its own name if it can.
                 (pending.append if os.path.islink(child) else pending.appendleft)(child)
                 continue
@@ -159,7 +191,7 @@ def _within(path: str, suffixes: tuple[str, ...], out: str) -> list[InputFile]:
 
 def _is_result(path: str) -> bool:
     kinds = {".png": outputs.is_png, ".jpg": outputs.is_picture, ".json": outputs.is_predictions}
-    is_ours = kinds.get(os.path.splitext(path)[1])
+    is_ours = (kinds | {".mp4": video.is_drawn}).get(os.path.splitext(path)[1])
     return is_ours is not None and files.exists(path) and is_ours(path)
 
 

@@ -15,13 +15,14 @@ from coldframe.engine.failures import out_of_memory
 from coldframe.engine.learner import build_model
 from coldframe.errors import DataError
 from coldframe.inference.input_notes import InputNotes
+from coldframe.inference.sources import Inputs
+from coldframe.inference.stream import BoxSource, Stages, Tile
 from coldframe.inference.trained import ImageSize, open_trained
 from coldframe.ops.tuning import devices
 from coldframe.tasks.base import get_task
-from coldframe.tasks.serving import ServingInputs
+from coldframe.tasks.serving import Prediction as Prediction, ServingInputs
 
 BATCH_SIZE = 8
-Prediction = dict[str, Any]
 
 
 def load(model_dir: files.PathLike, *, image_size: ImageSize = None) -> "Predictor":
@@ -57,6 +58,15 @@ class Predictor:
         """Names by the ids that results carry."""
         return self.task.classes.names if self.task.uses_classes else {}
 
+    @property
+    def is_detector(self) -> bool:
+        return "boxes" in self.serving.contract()
+
+    @property
+    def threshold(self) -> float | None:
+        """A detector's `task.score_threshold`, or else the score with its best F1, if known."""
+        return getattr(self.config.task, "score_threshold", None)
+
     def predict(
         self,
         inputs: Any,
@@ -77,19 +87,62 @@ class Predictor:
         is_one = isinstance(inputs, str | os.PathLike | Mapping | Image.Image) or (
             isinstance(inputs, np.ndarray) and inputs.ndim in ranks
         )
-        pairs = self.stream(self._examples([inputs] if is_one else inputs), batch_size)
-        results = [self.serving.result(select(prediction)) for prediction, _ in pairs]
+        found = self.predictions(self._examples([inputs] if is_one else inputs), batch_size)
+        results = [self.serving.result(select(prediction)) for prediction in found]
         self.notes.log()
         return results
 
     def stream(
-        self, examples: Iterable[tuple[ServingInputs, Any]], batch_size: int = BATCH_SIZE
-    ) -> Iterator[tuple[Prediction, Any]]:
-        """The raw prediction of each (inputs, tag), with its tag. One batch is held at a time."""
+        self,
+        examples: Any,
+        batch_size: int = BATCH_SIZE,
+        *,
+        threshold: float | None = None,
+        classes: Sequence[str] | str | None = None,
+        every: int = 1,
+        fps: float | None = None,
+        track: bool = False,
+        tile: Tile = None,
+        boxes_from: "Predictor | None" = None,
+    ) -> Iterator[Any]:
+        """As `predict`, one result at a time, for a video, a folder, a glob or a list of them.
+
+        for found in coldframe.load("runs/cars").stream("street.mp4", track=True): ...
+
+        The options are those of `coldframe predict`. A result also has its `file_name` and `image`,
+        in a video its `frame` and `time`, and with `track` its `track_ids`. With `boxes_from` there
+        is one for each box, with a `track_id`.
+
+        Given (inputs, tag) pairs in place of paths, it gives (raw prediction, tag) pairs.
+        """
+        is_path = isinstance(examples, str | os.PathLike)
+        listed = iter([examples] if is_path else examples)
+        first = list(itertools.islice(listed, 1))
+        if not (first and isinstance(first[0], str | os.PathLike)):
+            pairs, again = itertools.tee(itertools.chain(first, listed))
+            found = self.predictions((given for given, _ in pairs), batch_size)
+            return zip(found, (tag for _, tag in again), strict=True)
+        options: Any = {"threshold": threshold, "track": track, "tile": tile}
+        options["classes"] = [classes] if isinstance(classes, str) else classes
+        stages = Stages(
+            self, batch_size, boxes=BoxSource(boxes_from) if boxes_from else None, **options
+        )
+        paths = map(os.fspath, [*first, *listed])
+        source = Inputs(self, paths, as_frames=track, every=every, fps=fps)
+        return (
+            self.serving.result(prediction) | item.origin | {"image": item.image}
+            for item, predictions in stages.results(source.read(_refuse))
+            for prediction in predictions
+        )
+
+    def predictions(
+        self, examples: Iterable[ServingInputs], batch_size: int
+    ) -> Iterator[Prediction]:
+        """The raw prediction of each example. One batch is held at a time."""
         examples = iter(examples)
         while batch := list(itertools.islice(examples, batch_size)):
             with devices.on_host():  # Inputs of any size, which is no work for a GPU.
-                rows = [self._parse(self.tensors(given)) for given, _ in batch]
+                rows = [self._parse(self.tensors(given)) for given in batch]
             # Filling up a short batch is quicker than tracing the model for one more size.
             size = min((n for n in self._sizes_traced if n >= len(rows)), default=len(rows))
             self._sizes_traced.add(size)
@@ -97,8 +150,8 @@ class Predictor:
             stacked = tf.nest.map_structure(lambda *values: tf.stack(values), *rows)
             with out_of_memory(f"with batches of {size}. Lower --batch_size."):
                 outputs = {name: value.numpy() for name, value in self._predict(*stacked).items()}
-            for row, (_, tag) in enumerate(batch):
-                yield {name: values[row] for name, values in outputs.items()}, tag
+            for row in range(len(batch)):
+                yield {name: values[row] for name, values in outputs.items()}
 
     def predict_batch(self, inputs: Any, labels: Any) -> dict[str, tf.Tensor]:
         """The graph that validation scored, and that exports hold."""
@@ -117,12 +170,12 @@ class Predictor:
             tensors[name] = tf.constant(value.astype(spec.dtype.as_numpy_dtype, copy=False))
         return tensors
 
-    def _examples(self, items: Iterable[Any]) -> Iterator[tuple[ServingInputs, None]]:
+    def _examples(self, items: Iterable[Any]) -> Iterator[ServingInputs]:
         for number, item in enumerate(items):
             is_path = isinstance(item, str | os.PathLike)
             for given in self._read(item):
                 self.notes.see(given, os.fspath(item) if is_path else f"input {number}")
-                yield given, None
+                yield given
 
     def _read(self, item: Any) -> Iterator[ServingInputs]:
         serving = self.serving
@@ -131,3 +184,7 @@ class Predictor:
         if isinstance(item, Mapping) and "image" in item:
             item = {**item, "image": serving.pixels(item["image"])}
         return iter([serving.accept(serving.pixels(item))])
+
+
+def _refuse(problem: str) -> None:
+    raise DataError(problem)

@@ -14,8 +14,10 @@ from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loading.loader import checked_copy
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
+from coldframe.engine.runs.metrics_file import MetricsFile
 from coldframe.engine.runs.packed import Packed
 from coldframe.errors import ConfigError, UserError, did_you_mean
+from coldframe.evaluation.box_analysis import BEST_THRESHOLD
 from coldframe.models.pretrained import hub
 from coldframe.models.pretrained.loaders import fit_to_weights, read_weights
 from coldframe.models.pretrained.named import named_model
@@ -76,8 +78,11 @@ def _open(source: str) -> Trained:
     except UserError as error:
         raise UserError(f"{error}{'' if is_run else _other_forms(source)}") from error
     config = RunDirectory(source).config(without=TRAINING_CODE)
-    weights = checkpoint.weights()
-    return Trained(config, checkpoint.path, int(checkpoint.state["step"]), lambda _: weights)
+    weights, step = checkpoint.weights(), int(checkpoint.state["step"])
+    if isinstance(config.task, DetectionTaskConfig) and config.task.score_threshold is None:
+        scored = {line["step"]: line for line in MetricsFile(source).read("validation")}
+        config.task.score_threshold = scored.get(step, {}).get(BEST_THRESHOLD)
+    return Trained(config, checkpoint.path, step, lambda _: weights)
 
 
 @contextlib.contextmanager

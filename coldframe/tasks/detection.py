@@ -199,14 +199,20 @@ class DetectionTask(Task[C]):
         image, names = example["image"], self.classes.names
         truth = example.get("groundtruth_boxes", np.zeros((0, 4))) * np.tile(image.shape[:2], 2)
         truth_ids = example.get("groundtruth_classes", [])
-        image = draw_boxes(image, truth, [""] * len(truth), truth_ids, thin=True)
+        if len(truth):
+            image = draw_boxes(image, truth, [""] * len(truth), truth_ids, thin=True)
         shown = prediction["scores"] >= prediction.get(SHOWN_FROM, CONFIDENT)
         shown &= prediction["classes"] >= 0
         ids, scores = prediction["classes"][shown], prediction["scores"][shown]
+        if "track_ids" in prediction:
+            tracks = prediction["track_ids"][shown]
+            texts = [f"{names[id]} #{track}" for id, track in zip(ids, tracks, strict=True)]
+            return draw_boxes(image, prediction["boxes"][shown], texts, tracks)
         texts = [f"{names[id]} {score:.2f}" for id, score in zip(ids, scores, strict=True)]
-        return draw_boxes(image, prediction["boxes"][shown], texts, ids)
+        return draw_boxes(image, prediction["boxes"][shown], texts, ids, legend=names)
 
     def draw_objects(self, image: np.ndarray, boxes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """Draws pixel boxes by model index, leaving out padding."""
         ids = [self.classes.ids_by_output[output] for output in outputs[outputs >= 0]]
-        return draw_boxes(image, boxes[outputs >= 0], [self.classes.names[i] for i in ids], ids)
+        names = self.classes.names
+        return draw_boxes(image, boxes[outputs >= 0], [names[i] for i in ids], ids, legend=names)

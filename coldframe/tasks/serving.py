@@ -16,10 +16,11 @@ from coldframe.errors import ConfigError, DataError
 
 ServingInputs = dict[str, Any]
 """One example's inputs, under the names of `Serving.spec`."""
+Prediction = dict[str, Any]
 Selection = Callable[[Mapping[str, Any]], dict[str, Any]]
 """Leaves of one example's prediction what the user has asked for."""
 SHOWN_FROM = "shown_from"
-"""In a prediction that is to be drawn: the user's threshold, if there is one."""
+"""In a prediction that is to be drawn: the score from which a detection is shown."""
 
 
 def read_pixels(path: str) -> np.ndarray:

@@ -101,6 +101,7 @@ def test_scores_equal_pycocotools_in_any_order_of_arrival_and_print_nothing(scen
     assert capfd.readouterr() == ("", "")
     figures, by_class = pycocotools_scores(scenes)
     keys = [*FIGURES, "AP/zero", "AP/five", "AP/1000000000000"]
+    del metrics["best_threshold"]
     assert metrics == pytest.approx(dict(zip(keys, [*figures, *by_class], strict=True)), abs=1e-9)
 
 

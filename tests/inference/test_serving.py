@@ -11,6 +11,7 @@ import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image, ImageDraw
+from pycocotools import mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -20,6 +21,7 @@ from coldframe.cli.main import main
 from coldframe.inference.export import onnx, saved_model, tflite
 from coldframe.inference.job import Job
 from tests.docs_example import run_onnx_example
+from tests.inference.scenes import write_video
 from tests.support import start
 
 NAMES = {3: "<script>alert(1)</script>", 70: "$x^2$ & 'co'"}
@@ -146,6 +148,37 @@ def test_images_unlike_those_of_training_get_a_note(trained, tmp_path, logged):
     stretched, large = logged
     assert "16-bit images stretched" in stretched and "1 (dim.png)" in stretched
     assert "1 (wide.png)" in large and "tiles about 96 pixels" in large
+
+
+def test_a_videos_frames_give_what_their_pixels_give(trained, model, tmp_path):
+    frames = [np.asarray(Image.open(trained[0] / f"images/{id}.png")) for id in range(1, 12)]
+    path = write_video(tmp_path / "a.mkv", frames)
+    for found, expected in zip(model.stream(path, 4), model.predict(frames), strict=True):
+        np.testing.assert_allclose(found["boxes"], expected["boxes"], atol=1e-3)
+    [(raw, tag)] = model.stream([({"image": frames[-1]}, "last")])
+    assert tag == "last" and raw["classes"][0] == expected["classes"][0]
+
+
+def test_pictures_and_labels_start_from_the_score_with_the_best_f1(trained, model, tmp_path):
+    folder, line = trained
+    _, results = predict(folder, tmp_path, folder / "images", "--write=coco")
+    truth = COCO(folder / "truth.json")
+
+    def f1(least):
+        kept = [r for r in results if r["score"] >= least]
+        right = set()
+        for result in kept:
+            [own] = truth.imgToAnns[result["image_id"]]
+            is_near = mask.iou([result["bbox"]], [own["bbox"]], [0])[0, 0] >= 0.5
+            right |= (
+                {own["id"]} if is_near and own["category_id"] == result["category_id"] else set()
+            )
+        return 2 * len(right) / (len(kept) + 12)
+
+    best = max(sorted({r["score"] for r in results}, reverse=True), key=f1)
+    assert line["best_threshold"] == model.threshold == pytest.approx(best, abs=1e-4)
+    written = COCO(tmp_path / "coco/annotations.json").anns
+    assert len(written) == sum(r["score"] >= best for r in results) < len(results)
 
 
 def test_inputs_that_would_share_an_id_get_their_names(trained, model, tmp_path, logged):

@@ -57,10 +57,6 @@ def noise(text, model, config):
 
 
 coldframe.register_weights("noise", noise)
-coldframe.register_weights(
-    "as_built",
-    lambda _, model, __: {k: w.numpy() for k, w in coldframe.named_weights(model).items()},
-)
 
 
 def shrunk(config):
@@ -87,7 +83,7 @@ def shrunk(config):
 
 def tiny_detr():
     config = shrunk(published_detr())
-    config.task.init_checkpoint = "as_built:"
+    config.task.init_checkpoint = "unchanged:"  # Registered with the videos of `user_files`.
     return config
 
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 
 from tests import tiny
+from tests.inference.scenes import crossing, write_video
 from tests.support import image_bytes, write_records
 from tests.tasks.pose.samples import COCO13, STD16, pose_record
 
@@ -15,8 +16,11 @@ def write(folder):
     tiny.labelled_folder(folder / "my_dataset")
     tiny.labelled_folder(folder / "more_labelled_photos", {"all": ["cat", "dog"]})
     files = {"a.jpg": image_bytes(120, 160), "b.jpg": image_bytes(seed=1)}
-    files["photos/c.jpg"] = image_bytes(seed=2)
-    for part in (_own_format, _coco_results, _deeplabcut, _camera_traps, _people):
+    files |= {f"photos/{name}.jpg": image_bytes(seed=ord(name)) for name in "cdefg"}
+    for name in ("street", "flock"):
+        write_video(folder / f"{name}.mp4", crossing(3), codec="mpeg4", pixels="yuv420p")
+    files |= dict.fromkeys(["street/gt/gt.txt", "street.txt"], "1,1,2,3,18,15")
+    for part in (_own_format, _coco_results, _deeplabcut, _birds, _camera_traps, _people):
         files |= part()
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -48,6 +52,14 @@ def _deeplabcut():
     rows += [f"labeled-data/one/{n}.jpg,8,6,20,{n + 6}" for n in range(6)]
     images = {f"{video}/{n}.jpg": image_bytes(seed=n) for n in range(6)}
     return images | {f"{video}/CollectedData_me.csv": "\n".join(rows)}
+
+
+def _birds():
+    rows = ["scorer" + ",me" * 8, "individuals" + ",a" * 4 + ",b" * 4]
+    rows += ["bodyparts" + ",head,head,tail,tail" * 2, "coords" + ",x,y" * 4]
+    rows += [f"{n}.jpg,3,4,9,12,18,6,26,{n + 9}" for n in range(6)]
+    images = {f"my_birds/{n}.jpg": image_bytes(seed=n) for n in range(6)}
+    return images | {"my_birds/CollectedData_me.csv": "\n".join(rows)}
 
 
 def _camera_traps():

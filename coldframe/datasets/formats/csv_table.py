@@ -14,6 +14,7 @@ from coldframe.datasets.parsing.csv_columns import Columns, find_columns, plain,
 from coldframe.datasets.parsing.foreign import foreign_error
 from coldframe.datasets.splits import split_named, split_stated
 from coldframe.errors import DataError
+from coldframe.records.cells import as_written
 from coldframe.records.documents import shown
 from coldframe.records.label_entries import whole_number
 
@@ -77,7 +78,7 @@ def _images(source: Source, path: Path, columns: Columns) -> list[LabelledImage]
     is_open_images = {"imageid", "labelname", "isgroupof"} <= set(map(plain, columns.header))
     images: dict[tuple[str, str], LabelledImage] = {}
     for line, cells in _filled(source, text, columns, path):
-        name = values.text(cells["file"], f"{path}:{line}", "the file name")
+        name = values.text(as_written(cells["file"]), f"{path}:{line}", "the file name")
         split = split_stated(cells["split"])
         image = images.setdefault(
             (name, split or cells["split"].casefold()),
@@ -170,7 +171,7 @@ def _box(cells: _Cells, columns: Columns, path: Path, line: int, decimal_commas:
         corners = around(a, b, c, d)
     else:
         corners = (a, b, a + c, b + d)
-    name = values.text(cells["class"], where, "the class")
+    name = values.text(as_written(cells["class"]), where, "the class")
     # A dataframe writes the id 3 as 3.0 once any cell of the column is empty.
     name = name.removesuffix(".0") if whole_number(name) is not None else name
     return shapes.rectangle(corners, shapes.stored_angle(cells.get("rotation"))).box(

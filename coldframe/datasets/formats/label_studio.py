@@ -47,7 +47,7 @@ def read(source: Source, paths: list[Path]) -> Dataset:
         document = source.read_json(path)
         listed = document if isinstance(document, list) else [document]
         for index, entry in enumerate(mappings(listed, str(path), "tasks")):
-            task = _task(entry, path, f", tasks[{index}]")
+            task = _task(source, entry, path, f", tasks[{index}]")
             split = split_among(task.data) or split_named(source.relative(path))
             by_image[path.parent, _image_name(task), split].append(task)
     images = []
@@ -63,12 +63,15 @@ def read(source: Source, paths: list[Path]) -> Dataset:
     return box_dataset(source, images)
 
 
-def _task(entry: Json, path: Path, place: str) -> _Task:
+def _task(source: Source, entry: Json, path: Path, place: str) -> _Task:
     where = f"{path}{place}"
     if "result" in entry and isinstance(entry.get("task"), dict):
         return _Task(path, place, mapping(entry["task"].get("data"), where, "data"), [entry])
     if isinstance(entry.get("data"), dict):
         written = entry.get("annotations", entry.get("completions"))
+        if written is None and (own := _prelabels(entry, where)):
+            source.notes.add("These are coldframe's pre-annotations, which nobody has corrected.")
+            written = own
         annotations = mappings(written, where, "annotations")
         return _Task(path, place, entry["data"], annotations, bool(entry.get("predictions")))
     controls = {name: value for name, value in entry.items() if isinstance(value, list)}
@@ -80,6 +83,12 @@ def _task(entry: Json, path: Path, place: str) -> _Task:
     ]
     is_annotated = result or [] in controls.values() or entry.get("annotation_id")
     return _Task(path, place, entry, [entry | {"result": result}] if is_annotated else [])
+
+
+def _prelabels(entry: Json, where: str) -> list[Json]:
+    """Those of `predict --write`. Label Studio's own exports always have annotations, if empty."""
+    listed = mappings(entry.get("predictions"), where, "predictions")
+    return [one for one in listed if str(one.get("model_version")).startswith("coldframe ")]
 
 
 def _image_name(task: _Task) -> str:

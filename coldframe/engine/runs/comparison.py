@@ -14,6 +14,7 @@ from coldframe.engine.runs.directory import RunDirectory
 from coldframe.engine.runs.metrics_file import Line, MetricsFile, curve
 from coldframe.errors import UserError
 from coldframe.evaluation.base import HEADLINES
+from coldframe.records.cells import as_text
 
 
 class Run(NamedTuple):
@@ -73,12 +74,9 @@ def transposed(table: Table) -> Table:
 
 
 def as_csv(table: Table) -> str:
-    """A spreadsheet would run text that starts like a formula, so an apostrophe leads it."""
-
     def inert(value: Any) -> Any:
-        is_risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        is_number = is_risky and value[1:].replace(".", "", 1).isdigit()
-        return f"'{value}" if is_risky and not is_number else value
+        is_number = isinstance(value, str) and value[1:].replace(".", "", 1).isdigit()
+        return value if is_number else as_text(value)
 
     buffer = io.StringIO()
     csv.writer(buffer).writerows([map(inert, row) for row in [table.columns, *table.rows]])

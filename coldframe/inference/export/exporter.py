@@ -149,7 +149,7 @@ def _expected(
     predictor: Predictor, spec: Any, format: str, examples: list[ServingInputs], feeds: list[Any]
 ) -> list[dict[str, Any]]:
     if format == "saved_model" or spec.keys() == predictor.serving.spec.keys():
-        return [result for result, _ in predictor.stream((e, None) for e in examples[:CHECKED])]
+        return list(predictor.predictions(examples[:CHECKED], CHECKED))
     function = graphs.fixed_function(predictor, spec)
     results = [function(*map(tf.constant, feed.values())) for feed in feeds[:CHECKED]]
     return [{name: value.numpy()[0] for name, value in result.items()} for result in results]

@@ -38,7 +38,7 @@ def reload(path: str) -> Runner:
     predictor = Predictor(path)
 
     def run(inputs: dict[str, Any]) -> dict[str, np.ndarray]:
-        [(prediction, _)] = predictor.stream([({k: v[0] for k, v in inputs.items()}, None)])
+        [prediction] = predictor.predictions([{k: v[0] for k, v in inputs.items()}], 1)
         return {name: values[None] for name, values in prediction.items()}
 
     return run

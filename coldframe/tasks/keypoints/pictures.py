@@ -28,6 +28,8 @@ def prediction(example: Example, found: Mapping[str, Any], skeleton: Skeleton) -
     image = example["image"]
     if "crop_box" in example:
         image = _boxed(image, example["crop_box"] * np.tile(image.shape[:2], 2))
+    elif id := found.get("track_id"):
+        image = draw_boxes(image, [example["box"]], [f"#{id}"], [id], thin=True)
     elif "box" in example:
         image = _boxed(image, example["box"])
     if (index := int(example.get("object_index", -1))) >= 0:

@@ -124,6 +124,7 @@ task:
   freeze_to_level: null
   max_num_eval_detections: 100
   ignore_difficult: true
+  score_threshold: null
   assignment:
     top_k: 10
     alpha: 0.5

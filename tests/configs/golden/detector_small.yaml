@@ -124,6 +124,7 @@ task:
   freeze_to_level: 2
   max_num_eval_detections: auto
   ignore_difficult: true
+  score_threshold: null
   assignment:
     top_k: 10
     alpha: 1.0

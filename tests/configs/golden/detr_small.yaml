@@ -114,6 +114,7 @@ task:
   freeze_to_level: 2
   max_num_eval_detections: auto
   ignore_difficult: true
+  score_threshold: null
   losses:
     class_weight: 1.0
     no_object_weight: 0.1

@@ -135,6 +135,7 @@ task:
   freeze_to_level: null
   max_num_eval_detections: 100
   ignore_difficult: true
+  score_threshold: null
   losses:
     focal_loss_alpha: 0.25
     focal_loss_gamma: 1.5

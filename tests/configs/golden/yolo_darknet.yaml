@@ -198,6 +198,7 @@ task:
   freeze_to_level: null
   max_num_eval_detections: 100
   ignore_difficult: true
+  score_threshold: null
   weight_decay: 0.0
   smart_bias_lr: 0.0
 trainer:

@@ -184,6 +184,7 @@ task:
   freeze_to_level: 2
   max_num_eval_detections: 100
   ignore_difficult: true
+  score_threshold: null
   weight_decay: 0.0
   smart_bias_lr: 0.0
 trainer:
