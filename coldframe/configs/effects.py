@@ -20,7 +20,7 @@ _GROUPS = {
     "trainer.": "steps_per_loop summary_interval checkpoint_interval max_to_keep best_checkpoint_ "
     "validation_interval early_stopping_patience continuous_eval_timeout loss_upper_bound "
     "num_evaluations input_pictures profile_steps callbacks",
-    "task.": "test_data",
+    "task.": "test_data score_threshold",
     "task.train_data.": _WHERE_AND_HOW_FAST,
     "task.validation_data.": f"{_WHERE_AND_HOW_FAST} global_batch_size dtype seed cycle_length "
     "shuffle_buffer_size weights mixing",

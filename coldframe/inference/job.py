@@ -106,12 +106,9 @@ class Job:
     def _entries(self, item: ExampleGroup, predictions: list[Prediction]) -> Iterator[Entry]:
         serving = self.predictor.serving
         for given, prediction in zip(item.examples, predictions, strict=True):
-            head, entries = (
-                item.origin | serving.origin(given, item.name),
-                serving.entries(prediction),
-            )
+            head = item.origin | serving.origin(given, item.name)
             ids = np.ravel(prediction.get("track_ids", prediction.get("track_id") or []))
-            for at, entry in enumerate(entries):
+            for at, entry in enumerate(serving.entries(prediction)):
                 yield head | entry | ({"track_id": int(ids[at])} if len(ids) else {})
 
     def _searched(self, done: list[Done], stages: Stages, index: Inputs | None) -> list[Done]:

@@ -1,6 +1,7 @@
 """Turns the user's inputs into images and frames, in order."""
 
 import importlib.util
+import itertools
 import math
 import os
 from collections import defaultdict
@@ -71,21 +72,21 @@ class Inputs:
 
     def read(self, on_fault: Callable[[str], None]) -> Iterator[ExampleGroup]:
         """What cannot be read goes to `on_fault`, and the rest is still given."""
-        start = 0
-        for at, file in enumerate(self.files):
-            if file.frame and file.is_video:
-                yield from read_items(self._predictor, self.files[start:at], on_fault)
-                start = at + 1
+        for is_video, group in itertools.groupby(self.files, lambda file: file.is_video):
+            if not is_video:
+                yield from read_items(self._predictor, group, on_fault)
+                continue
+            for file in group:
                 try:
-                    for frame, pixels in videos.read_video(
-                        file.path, file.frame.video, self._every
-                    ):
-                        given = self._predictor.serving.accept(pixels)
-                        id = f"{file.name}/{frame.number}"
-                        yield ExampleGroup(id, file.name, [given], pixels, frame)
+                    yield from self._frames(file)
                 except DataError as error:
                     on_fault(str(error))
-        yield from read_items(self._predictor, self.files[start:], on_fault)
+
+    def _frames(self, file: InputFile) -> Iterator[ExampleGroup]:
+        assert file.frame
+        for frame, pixels in videos.read_video(file.path, file.frame.video, self._every):
+            given = self._predictor.serving.accept(pixels)
+            yield ExampleGroup(f"{file.name}/{frame.number}", file.name, [given], pixels, frame)
 
 
 def _readable(found: list[InputFile], kinds: tuple[str, ...]) -> list[InputFile]:

@@ -71,6 +71,7 @@ def published_detr() -> ExperimentConfig:
     config = detr_coco()
     config.experiment, task = "detr_coco", config.task
     task.init_checkpoint = f"detr:{DETR_WEIGHTS}"
+    task.score_threshold = 0.9  # As in the example of its model card.
     task.train_data.input_path = task.validation_data.input_path = ""
     task.train_data.global_batch_size = task.validation_data.global_batch_size = 1
     set_classes(task, COCO_CLASSES, "COCO")
