@@ -42,10 +42,12 @@ class Labels:
             if files.is_remote(out):
                 raise ConfigError(f"{out}: --write needs a local --out. Copy the results later.")
             sealed.check(self._out / name)
+        skeleton = contract.get("skeleton")
+        kinds = {skeleton["category_id"]: skeleton["category_name"]} if skeleton else {}
         self._facts = ModelFacts(
             predictor.config.experiment or "model",
-            predictor.class_names,
-            contract.get("skeleton"),
+            kinds or predictor.class_names,
+            skeleton,
             has_several=predictor.is_detector or bool(stages.boxes),
         )
         self._open: list[Writer] = []

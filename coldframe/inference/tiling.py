@@ -46,17 +46,11 @@ def merged(
 
     def agreeing(one: int, taken: list[int]) -> list[int]:
         """The open detections that show the object of `one`, the best of each window."""
-        others = np.flatnonzero(
-            is_open & (classes == classes[one]) & (box_iou(boxes[one], boxes) > 0)
-        )
+        is_near = is_open & (classes == classes[one]) & (box_iou(boxes[one], boxes) > 0)
+        others = np.flatnonzero(is_near)
         others = others[~np.isin(views[others], views[taken])]
-        low, high = (
-            np.tile(corner, 2)
-            for corner in (
-                np.maximum(own[one, :2], own[others, :2]),
-                np.minimum(own[one, 2:], own[others, 2:]),
-            )
-        )
+        low = np.tile(np.maximum(own[one, :2], own[others, :2]), 2)
+        high = np.tile(np.minimum(own[one, 2:], own[others, 2:]), 2)
         iou = box_iou(boxes[one].clip(low, high), boxes[others].clip(low, high))
         others = others[iou > SAME_IOU][np.argsort(-iou[iou > SAME_IOU], kind="stable")]
         return list(others[np.unique(views[others], return_index=True)[1]])

@@ -13,19 +13,8 @@ from coldframe.engine.outputs import MARK
 from coldframe.errors import DataError, UserError, missing_extra
 from coldframe.inference.frames import Frame, Video
 
-SUFFIXES = (
-    ".mp4",
-    ".mov",
-    ".avi",
-    ".mkv",
-    ".webm",
-    ".m4v",
-    ".mpg",
-    ".mpeg",
-    ".wmv",
-    ".mts",
-    ".flv",
-)
+_KINDS = "mp4 mov avi mkv webm m4v mpg mpeg wmv mts flv"
+SUFFIXES = tuple(f".{kind}" for kind in _KINDS.split())
 USUAL_RATE = 30.0
 TICK = Fraction(1, 90_000)
 """The unit of the times that are written, in seconds."""

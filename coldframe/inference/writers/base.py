@@ -38,6 +38,11 @@ class Found(NamedTuple):
     """As the entries of `predictions.json`. Each has a `bbox`."""
     frame: Frame | None
 
+    def shares(self, entry: dict[str, Any]) -> list[float]:
+        """An object's left, top, width and height, as shares of the image."""
+        sides = [self.width, self.height] * 2
+        return [pixels / side for pixels, side in zip(entry["bbox"], sides, strict=True)]
+
 
 class Writer:
     """Fills an empty folder. `close` is called whatever happens, and must leave valid files."""

@@ -41,15 +41,17 @@ class CocoWriter(Writer):
         stream.write("}\n")
 
     def _categories(self) -> list[dict[str, Any]]:
+        categories: list[dict[str, Any]] = [
+            {"id": i, "name": n} for i, n in self.model.classes.items()
+        ]
         if not (skeleton := self.model.skeleton):
-            return [{"id": id, "name": name} for id, name in self.model.classes.items()]
+            return categories
         names = skeleton["names"]
         edges = [
             [1 + (names.index(part) if part in names else int(part)) for part in edge]
             for edge in skeleton["edges"]
         ]
-        category = {"id": skeleton["category_id"], "name": skeleton["category_name"]}
-        return [category | {"keypoints": names, "skeleton": edges}]
+        return [category | {"keypoints": names, "skeleton": edges} for category in categories]
 
 
 register_writer("coco", CocoWriter)

@@ -20,24 +20,13 @@ class LabelStudioWriter(Writer):
 
     def add(self, found: Found) -> None:
         fixed = {"type": "rectanglelabels", "from_name": "label", "to_name": "image"}
-        frame = {
-            "original_width": found.width,
-            "original_height": found.height,
-            "image_rotation": 0,
-        }
+        size = {"original_width": found.width, "original_height": found.height, "image_rotation": 0}
         results = []
         for number, entry in enumerate(found.objects):
-            sides = zip(
-                ("x", "y", "width", "height"),
-                entry["bbox"],
-                [found.width, found.height] * 2,
-                strict=True,
-            )
-            value = {key: round(100 * pixels / side, 4) for key, pixels, side in sides}
-            value |= {"rotation": 0, "rectanglelabels": [entry["category_name"]]}
-            results.append(
-                {"id": f"box{number}", **fixed, **frame, "score": entry["score"], "value": value}
-            )
+            x, y, width, height = (round(100 * share, 4) for share in found.shares(entry))
+            value = {"x": x, "y": y, "width": width, "height": height, "rotation": 0}
+            own = {"value": {**value, "rectanglelabels": [entry["category_name"]]}}
+            results.append({"id": f"box{number}", "score": entry["score"], **fixed, **size, **own})
         score = statistics.mean([entry["score"] for entry in found.objects] or [0.0])
         prediction = {"model_version": f"coldframe {self.model.name}", "score": round(score, 6)}
         data = {"image": LOCAL_FILES + quote(found.file_name, errors="surrogateescape")}

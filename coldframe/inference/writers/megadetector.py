@@ -1,7 +1,6 @@
 """MegaDetector's batch output, version 1.6, which camera-trap tools such as Timelapse import."""
 
 import json
-from typing import Any
 
 from coldframe.inference.frames import Video
 from coldframe.inference.writers.base import Found, JsonList, register_writer
@@ -50,16 +49,14 @@ class MegaDetectorWriter(WholeVideoWriter):
         self._images.stream.write("\n]}\n")
 
     def _detections(self, found: Found) -> Objects:
-        def detection(entry: dict[str, Any]) -> dict[str, Any]:
-            sides = zip(entry["bbox"], [found.width, found.height] * 2, strict=True)
-            box = [round(pixels / side, 6) for pixels, side in sides]
-            return {
+        return [
+            {
                 "category": self._ids[entry["category_id"]],
                 "conf": entry["score"],
-                "bbox": box,
+                "bbox": [round(share, 6) for share in found.shares(entry)],
             }
-
-        return [*map(detection, found.objects)]
+            for entry in found.objects
+        ]
 
 
 register_writer("megadetector", MegaDetectorWriter)

@@ -10,10 +10,7 @@ class MotWriter(WholeVideoWriter):
     needs_video = True
 
     def write_video(self, video: Video, last: Found) -> None:
-        skeleton, stem = self.model.skeleton, video.stem
-        names = (
-            {skeleton["category_id"]: skeleton["category_name"]} if skeleton else self.model.classes
-        )
+        names, stem = self.model.classes, video.stem
         numbers, length = {id: number for number, id in enumerate(names, 1)}, 0
         with self.open(f"{stem}.txt") as results, self.open(f"{stem}/gt/gt.txt") as labels:
             for number, objects in self.frames():

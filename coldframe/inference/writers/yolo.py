@@ -15,14 +15,10 @@ class YoloWriter(Writer):
     def add(self, found: Found) -> None:
         lines = []
         for entry in found.objects:
-            x, y, width, height = entry["bbox"]
-            box = x + width / 2, y + height / 2, width, height
-            shares = (
-                n / side for n, side in zip(box, [found.width, found.height] * 2, strict=True)
-            )
-            lines.append([str(self._numbers[entry["category_id"]]), *(f"{n:.6f}" for n in shares)])
-        name = self.beside(found.file_name, "labels", ".txt")
-        self.write(name, "".join(" ".join(line) + "\n" for line in lines))
+            x, y, width, height = found.shares(entry)
+            box = " ".join(f"{n:.6f}" for n in (x + width / 2, y + height / 2, width, height))
+            lines.append(f"{self._numbers[entry['category_id']]} {box}\n")
+        self.write(self.beside(found.file_name, "labels", ".txt"), "".join(lines))
 
 
 register_writer("yolo", YoloWriter)
