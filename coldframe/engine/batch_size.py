@@ -26,6 +26,8 @@ BUSY = 16
 FEW_STEPS = 150
 USABLE = 0.75
 """The share of a device's memory that the estimate may fill."""
+ROOMY = 7 * 2**30
+"""With so much memory a small batch fits, and the seconds of an estimate are saved."""
 COPIES_OF_WEIGHTS = 6
 """With their gradients, the optimiser's two slots, their averages and one in passing."""
 _BATCH_KEYS = "task.train_data.global_batch_size", "trainer.gradient_accumulation_steps"
@@ -111,7 +113,8 @@ def _choose(config: ExperimentConfig, task: Task[Any], cluster: Cluster) -> tupl
     written = config.task.train_data.batch_size
     if cluster.device_type != "CPU" and config.trainer.train_epochs == AUTO:
         written = max(written, BUSY)
-    elif cluster.device_type == "CPU" and cluster.replicas == 1 and written <= FEWEST:
+    is_one_cpu = cluster.device_type == "CPU" and cluster.replicas == 1
+    if is_one_cpu and written <= FEWEST and cluster.device_memory() >= ROOMY:
         return written, "on a CPU, small batches learn most in a given time"
     fixed, each = memory_of_step(task, compute_dtype(config.runtime, cluster))
     memory = cluster.exchange([cluster.device_memory()]).min()
