@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from coldframe.cli.flag_types import tile_side
 from coldframe.cli.model_flags import add_image_size, add_model_flags
 from coldframe.engine.startup import start_on_one_device
 
@@ -17,6 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "run's own; one without splits is scored whole",
     )
     add_image_size(parser)
+    parser.add_argument(
+        "--tile",
+        type=tile_side,
+        metavar="PX",
+        help="detect in tiles of this side, or off (default: as trained)",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object, not tables")
 
 
@@ -25,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     from coldframe.engine.callbacks.screen import show_evaluation, show_evaluation_notes
     from coldframe.inference.evaluate import score_run
 
-    line, evaluation = score_run(args.model_dir, args.split, args.data, args.image_size)
+    line, evaluation = score_run(args.model_dir, args.split, args.data, args.image_size, args.tile)
     if args.json:
         print(json.dumps(line))
         show_evaluation_notes(evaluation)

@@ -24,7 +24,11 @@ def share(text: str) -> float:
 
 
 def tile(text: str) -> int | str:
-    return text if text == "auto" else positive(text)
+    return text if text == "auto" else tile_side(text)
+
+
+def tile_side(text: str) -> int:
+    return 0 if text == "off" else positive(text)
 
 
 def image_size(text: str) -> int | tuple[int, int]:

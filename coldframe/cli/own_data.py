@@ -36,10 +36,8 @@ def start_from(args: argparse.Namespace) -> tuple[ExperimentConfig, str]:
     # A run keeps its recipe, though the machine may measure slower today.
     name = name or begun_with(model_dir, trains=True).get("experiment")
     if not name:
-        summary = output.read_summary(folder)
-        settings: Any = dataset.typed()
-        facts = DatasetFacts(summary["splits"], summary["classes"], settings["task"])
-        name, reason = choose_recipe(facts, _means(args, layers), args.data)
+        means = _means(args, layers)
+        name, reason = choose_recipe(_facts(folder, dataset.typed()), means, args.data)
         log.info(f"The recipe is {name}: {reason}.")
     return from_layers(name, [dataset, *layers]), model_dir
 
@@ -99,6 +97,14 @@ def _directory(args: argparse.Namespace, experiment: str | None, folder: str) ->
     if path != first:
         log.info(f"{first} has learnt from other data, so this run is {path}.")
     return path
+
+
+def _facts(folder: str, settings: Any) -> DatasetFacts:
+    from coldframe.dataloaders.survey import usual_box_side
+
+    summary = output.read_summary(folder)
+    side = usual_box_side(files.glob(output.shards(folder, "train")))
+    return DatasetFacts(summary["splits"], summary["classes"], settings["task"], side)
 
 
 def _means(args: argparse.Namespace, layers: list[nodes.Node]) -> Means:

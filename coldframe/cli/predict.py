@@ -36,7 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fps", type=above_zero, help="take a folder's images as frames, so many a second"
     )
     parser.add_argument(
-        "--tile", type=tile, metavar="PX|auto", help="detect in tiles of this side, and merge them"
+        "--tile",
+        type=tile,
+        metavar="PX",
+        help="detect in tiles of this side, and merge them; or auto, or off (default: as trained)",
     )
     add_image_size(parser)
     parser.add_argument("--batch_size", type=positive, default=8, metavar="N")

@@ -9,6 +9,8 @@ from coldframe.configs.data import DataConfig, ParserConfig
 from coldframe.configs.experiment import ModelConfig, TaskConfig
 from coldframe.configs.models import Backbone, NormActivation
 
+SMALLEST_TILE = 32
+
 
 class BoxParserConfig(ParserConfig):
     targets: Literal["device"] = setting("device", "Targets depend on the model's outputs.")
@@ -58,6 +60,11 @@ class ImageModelConfig(ModelConfig):
             size = height * step, width * step
         self.input_size = [*size, 3]
 
+    def tile_shape(self, side: int) -> tuple[int, int]:
+        """That of the input, with this longer side."""
+        height, width = (max(round(n * side / max(self.size)), 1) for n in self.size)
+        return height, width
+
     def head_operations(self, pixels: float) -> float:
         """In a training step, for all but the backbone. Those of a small neck and head."""
         return 30e3 * pixels
@@ -73,6 +80,11 @@ class DetectionTaskConfig(TaskConfig):
     model: ImageModelConfig = setting(ImageModelConfig, "The network.")
     max_num_eval_detections: int | Auto = setting(
         100, "Most detections scored per image; auto scores all that are kept.", at_least=1
+    )
+    tile: int | Auto | None = setting(
+        None,
+        "Learn, score and predict in tiles with this longer side; auto does if objects need it.",
+        at_least=SMALLEST_TILE,
     )
     ignore_difficult: bool = setting(
         True, "In scoring, objects marked difficult are neither missed nor found, as in VOC."
@@ -90,4 +102,4 @@ class DetectionTaskConfig(TaskConfig):
 
     @property
     def scoring_keys(self) -> tuple[str, ...]:
-        return *super().scoring_keys, "max_num_eval_detections", "ignore_difficult"
+        return *super().scoring_keys, "max_num_eval_detections", "ignore_difficult", "tile"

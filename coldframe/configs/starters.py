@@ -16,6 +16,8 @@ class DatasetFacts(NamedTuple):
     classes: list[str]
     settings: Mapping[str, Any]
     """The `task` section of its data.yaml."""
+    box_side: float = 1.0
+    """The median of the first training boxes, as a share of the side of their images."""
 
     @property
     def examples(self) -> tuple[int, int]:

@@ -27,7 +27,7 @@ class _AfterTransforms(Parser):
     def __init__(self, transforms: Transforms, parser: Parser) -> None:
         self._transforms, self.host_only = transforms, parser.host_only
         self.group_size = transforms.group_size * parser.group_size
-        self._before = parser.before_transforms
+        self._before, self.fits_in = parser.before_transforms, parser.fits_in
         self._parse_group = tf.function(parser.parse_group, autograph=False)
 
     def parse_group(

@@ -1,5 +1,6 @@
 """Decodes an example's image, whatever its format, inside a graph."""
 
+import functools
 from typing import Any
 
 import tensorflow as tf
@@ -7,7 +8,9 @@ import tensorflow as tf
 from coldframe.dataloaders.faults import FAULT, NOTES, attempt, count
 from coldframe.ops.tuning import branches
 
-WINDOW, ORIGIN = "window", "image_origin"
+WINDOW, ORIGIN, FIT = "window", "image_origin", "fits_in"
+RATIOS = (1, 2, 4, 8)
+"""By which a JPEG can be shrunk as it is decoded."""
 WINDOW_MARGINS = (-2, -2, 3, 3)
 """In pixels. At the edge of what is decoded, colours are interpolated from one side only."""
 UNDECODABLE = (
@@ -47,13 +50,23 @@ def load_image(example: dict[str, Any]) -> dict[str, Any]:
     An image that cannot be decoded becomes a fault and a small black stand-in. EXIF rotation is
     applied when the record's declared size shows that the labels were drawn on the turned image.
     If the example has a WINDOW, `image` may be only a part that covers it, starting at ORIGIN.
+    Otherwise, if it has a FIT, `image` may be shrunk, but not to less than fits in that size.
     """
     example = dict(example)
-    encoded, window = example["image"], example.pop(WINDOW, None)
+    encoded, window, fit = example["image"], example.pop(WINDOW, None), example.pop(FIT, None)
     declared = tf.stack([example["height"], example["width"]])
     stated = tf.cast(declared, tf.int32)
     nothing = (tf.zeros([0, 0, 3], tf.uint8), tf.fill([2], tf.int32.min), tf.zeros([2], tf.int32))
-    decode = _whole if window is None else lambda e: _in_window(e, window, stated)
+
+    def decode(encoded: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        if window is None and fit is None:
+            return _whole(encoded)
+        less = (
+            functools.partial(_shrunk, fit) if window is None else functools.partial(_part, window)
+        )
+        is_plain = _is_jpeg_of(encoded, stated)
+        return branches.cond(is_plain, lambda: less(encoded, stated), lambda: _whole(encoded))
+
     image, size, origin = attempt(decode, encoded, nothing)
     fault = example[FAULT]
 
@@ -102,21 +115,27 @@ def _whole(encoded: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     return image, tf.shape(image)[:2], tf.zeros([2], tf.int32)
 
 
-def _in_window(encoded: tf.Tensor, window: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """Only a JPEG that has the declared `size` can be decoded in part."""
+def _part(window: tf.Tensor, encoded: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    start, end = tf.split(tf.cast(window, tf.int32) + WINDOW_MARGINS, 2)
+    start = tf.maximum(tf.minimum(start, size - 1), 0)
+    box = tf.concat([start, tf.maximum(tf.minimum(end, size) - start, 1)], axis=0)
+    return tf.io.decode_and_crop_jpeg(encoded, box, channels=3), size, start
 
-    def in_part() -> tuple[tf.Tensor, ...]:
-        start, end = tf.split(tf.cast(window, tf.int32) + WINDOW_MARGINS, 2)
-        start = tf.maximum(tf.minimum(start, size - 1), 0)
-        box = tf.concat([start, tf.maximum(tf.minimum(end, size) - start, 1)], axis=0)
-        return tf.io.decode_and_crop_jpeg(encoded, box, channels=3), size, start
 
-    is_possible = branches.cond(
+def _shrunk(fit: tf.Tensor, encoded: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    excess = tf.reduce_max(tf.cast(size, tf.float32) / fit)
+    choice = tf.reduce_sum(tf.cast(excess >= tf.constant(RATIOS[1:], tf.float32), tf.int32))
+    ways = [functools.partial(tf.io.decode_jpeg, encoded, 3, ratio) for ratio in RATIOS]
+    return tf.switch_case(choice, ways), size, tf.zeros([2], tf.int32)
+
+
+def _is_jpeg_of(encoded: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Only a JPEG that has the declared `size` can be decoded in part, or smaller."""
+    return branches.cond(
         tf.io.is_jpeg(encoded),
         lambda: tf.reduce_all(tf.io.extract_jpeg_shape(encoded)[:2] == size),
         lambda: tf.constant(False),
     )
-    return branches.cond(is_possible, in_part, lambda: _whole(encoded))
 
 
 def _orientation(encoded: tf.Tensor) -> tf.Tensor:

@@ -30,6 +30,8 @@ class Parser:
     """
     host_only: tuple[str, ...] = ()
     """Labels that the trainer leaves out of its batches, as no accelerator takes strings."""
+    fits_in: tuple[float, float] | None = None
+    """If every image is shrunk to fit this height and width, training may decode it smaller."""
     listed_transforms: Transforms | None = None
     """Applied when the parser is called, as in a pipeline that has no Reader to do it."""
 

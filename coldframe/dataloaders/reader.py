@@ -21,7 +21,7 @@ from coldframe.dataloaders.after_transforms import after_transforms
 from coldframe.dataloaders.decoder import Decoder, Example
 from coldframe.dataloaders.decoders.tfds import tfds_parts
 from coldframe.dataloaders.faults import FAULT, NOTES, SKIPPED, raise_fault
-from coldframe.dataloaders.images import WINDOW
+from coldframe.dataloaders.images import FIT, WINDOW
 from coldframe.dataloaders.mixing import ExactTurns, RandomTurns, Turns, mixed
 from coldframe.dataloaders.parser import Labels, ParseFunction, Parser
 from coldframe.dataloaders.source import Part, Source, match_files
@@ -244,6 +244,8 @@ class Reader:
             window = parser.window(encoded[0], seeds[0]) if self.data.is_training else None
             if window is not None:
                 encoded = (encoded[0] | {WINDOW: window},)
+            elif parser.fits_in and self.data.is_training:
+                encoded = tuple(e | {FIT: tf.constant(parser.fits_in, tf.float32)} for e in encoded)
             loaded = [self.decoder.traced_load(example) for example in encoded]
             checks = [] if self.data.skip_faulty_records else [raise_fault(e) for e in loaded]
             progress = tf.cast(positions[0] / end if end else 0.0, tf.float32)

@@ -11,6 +11,7 @@ from coldframe.dataloaders.faults import FAULT
 from coldframe.dataloaders.reader import Reader
 from coldframe.dataloaders.streams import as_graph
 from coldframe.errors import DataError
+from coldframe.records import keys
 
 MOST_COUNTED = 20_000
 """Examples that are searched for the most crowded. Training counts what a later one loses."""
@@ -61,6 +62,16 @@ def sample_sizes(reader: Reader, boxes: str = "groundtruth_boxes") -> Sizes:
     image_of = np.repeat(np.arange(len(examples)), list(map(len, corners)))
     low, high = np.split(np.concatenate(corners), 2, axis=1)
     return Sizes(images, (high - low) * images[image_of], image_of, np.concatenate(classes))
+
+
+def usual_box_side(shards: list[str]) -> float:
+    """The median in the first records, as a share of the side of an image. 1 if they have none."""
+    spec = dict.fromkeys(keys.BOX, tf.io.FixedLenSequenceFeature([], tf.float32, True))
+    records = tf.data.TFRecordDataset(shards).take(RECORDS_CHECKED)
+    parsed = records.map(as_graph(lambda record: tf.io.parse_single_example(record, spec)))
+    boxes = [[row[key] for key in keys.BOX] for row in parsed.ignore_errors().as_numpy_iterator()]
+    areas = [area for y0, x0, y1, x1 in boxes for area in (y1 - y0) * (x1 - x0)]
+    return float(np.sqrt(np.median(areas or [1])))
 
 
 def most_objects(reader: Reader) -> int:

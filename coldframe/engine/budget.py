@@ -67,6 +67,8 @@ class Pacer:
         self._started = budget.started - state.get("seconds", 0.0)
         self._steps = self._seconds = self._since_fit = self._trace = 0.0
         self._scorings: list[float] = []
+        data = learner.config.task.validation_data
+        self._validation_rows = learner.task.epoch_size(data) if mode != "train" else 0
         self._is_traced = self._is_fitted = False
         is_longer = not budget.is_ceiling and budget.minutes > state.get("minutes", 0.0)
         if is_longer and learner.step + FIRST_STEPS > self._last_step:
@@ -160,6 +162,6 @@ class Pacer:
             return self._scorings[-1]
         config = self._learner.config
         data, limit = config.task.validation_data, self._trainer.validation_steps
-        examples = min(data.num_examples or 0, limit * data.batch_size if limit > 0 else math.inf)
+        examples = min(self._validation_rows, limit * data.batch_size if limit > 0 else math.inf)
         steps = SCORING_COST * examples / config.examples_per_step
         return steps * self._seconds / self._steps + REPORT_SECONDS

@@ -113,7 +113,7 @@ class FeatureCache:
         paths: list[str] = []
         spec, computed, origin = None, 0, self._origin(dtype)
         title = f"features for {'training' if data.is_training else 'validation'}"
-        with progress(title, count or data.num_examples) as update:
+        with progress(title, count or self._task.epoch_size(data)) as update:
             for row, inputs in itertools.islice(rows, count):
                 if spec is None:
                     spec = self._spec(row, inputs, dtype)

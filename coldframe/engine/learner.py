@@ -81,8 +81,7 @@ class Learner:
     def use_cache(self, folder: Path | None = None, rows: int | None = None) -> None:
         """If `cached_views` asks for it. `rows` is the number of training examples to store."""
         if isinstance(views := self.task.config.cached_views, int):
-            data = self.task.config.train_data
-            rows = rows or views * (data.num_examples or self.task.build_reader(data).count())
+            rows = rows or views * self.task.epoch_size(self.task.config.train_data)
             self._trunk = Trunk(self.model)
             self.cache = FeatureCache(self.task, self._trunk, rows, folder)
 

@@ -21,7 +21,7 @@ def count_steps(config: ExperimentConfig, task: Task[Any], *, says_why: bool = T
     if trainer.train_epochs is not None:
         if not data.num_examples and (trainer.train_epochs != AUTO or resolution.is_present(data)):
             data.num_examples = task.build_reader(data).count()
-        examples = data.num_examples or 1
+        examples = task.epoch_size(data) if resolution.is_present(data) else data.num_examples or 1
         if trainer.train_epochs == AUTO:
             trainer.train_epochs = epochs = max(round(EPOCHS_OF_ONE / examples**0.5), FEWEST_EPOCHS)
             if says_why:

@@ -1,6 +1,5 @@
 """One pass over the validation data: every example once, on any number of replicas."""
 
-import functools
 import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from coldframe.engine.learner import Learner
 from coldframe.engine.train_step import counts_of
 from coldframe.evaluation.base import Scores
 from coldframe.progress import progress
+from coldframe.tasks.data import Predicted
 
 PICTURES = 8
 WORST = 9
@@ -43,7 +43,7 @@ class ValidationPass:
     def __init__(self, learner: Learner) -> None:
         self._learner, self._task = learner, learner.task
         data = learner.config.task.validation_data
-        self._reader = self._task.build_reader(data)
+        self._reader = self._task.batch_reader(data)
         if learner.cache:
             learner.cache.rows(data, learner.config.runtime.seed)
         self._batches = learner.cluster.strategy.distribute_datasets_from_function(
@@ -87,7 +87,8 @@ class ValidationPass:
         result = Evaluation(0, Scores({}), Counter())
         worst: list[tuple[float, int, Any, Any]] = []
         truth = enumerate(self._truth.as_numpy_iterator())
-        with explained(self._reader):
+
+        def rows() -> Iterator[Predicted]:
             for position, prediction, losses, notes in self._steps(result.scores.notes):
                 for name, (total, count) in losses.items():
                     totals.update({name: float(total)})
@@ -95,15 +96,18 @@ class ValidationPass:
                 result.data_notes.update({name: int(n.sum()) for name, n in notes.items()})
                 for row in np.argsort(position)[np.count_nonzero(position == PADDING) :]:
                     example = next(e for index, e in truth if index == position[row])
-                    one = {name: values[row] for name, values in prediction.items()}
-                    if error := evaluator and evaluator.update(example, one):
-                        heapq.heappush(worst, (error, -result.examples, example, one))
-                        if len(worst) > WORST:
-                            heapq.heappop(worst)
-                    if result.examples < PICTURES:
-                        result.pictures += self._draw(example, one)
-                    result.examples += 1
+                    yield example, {name: values[row] for name, values in prediction.items()}
                 on_batch(result.examples)
+
+        with explained(self._reader):
+            for example, one in self._task.joined(rows()):
+                if error := evaluator and evaluator.update(example, one):
+                    heapq.heappush(worst, (error, -result.examples, example, one))
+                    if len(worst) > WORST:
+                        heapq.heappop(worst)
+                if result.examples < PICTURES:
+                    result.pictures += self._draw(example, one)
+                result.examples += 1
         for error, _, example, one in sorted(worst, reverse=True):
             caption = f"{_name(example)}: error {error:.3g}"
             result.worst += [(caption, picture) for picture in self._draw(example, one)]
@@ -124,7 +128,8 @@ class ValidationPass:
         limit = self._learner.config.trainer.validation_steps
         for index, batch in enumerate(self._learner.cluster.iterate(self._batches)):
             if index == limit:
-                scored, total = limit * self._reader.data.batch_size, self._total
+                data = self._learner.config.task.validation_data
+                scored, total = limit * data.batch_size, self._task.epoch_size(data)
                 notes.append(
                     f"trainer.validation_steps is {limit}, so {scored:,} of {total:,} examples "
                     "were scored. Set it to -1 for all."
@@ -168,10 +173,6 @@ class ValidationPass:
             loaded = tf.nest.map_structure(lambda value: value.numpy(), self._load(example))
         picture = self._task.draw(loaded, prediction)
         return [] if picture is None else [picture]
-
-    @functools.cached_property
-    def _total(self) -> int:
-        return self._reader.data.num_examples or self._reader.count()
 
 
 def _real_sum(values: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from coldframe import files
 from coldframe.configs.data import DataConfig
+from coldframe.configs.detection import DetectionTaskConfig
 from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, TaskConfig
 from coldframe.configs.loading import nodes
 from coldframe.configs.loading.merge import merged
@@ -38,17 +39,23 @@ def evaluate(
     split: str = "val",
     data: files.PathLike | None = None,
     image_size: ImageSize = None,
+    tile: int | None = None,
 ) -> Line:
     """The scores of the weights that `load` takes, as a line of `metrics.jsonl` would hold them.
 
     `split` is val or test. `data` is a labelled folder, an annotation file, a converted dataset or
     records, in place of the run's own. Classes are joined by name. Nothing is written to the run.
+    A detector is scored in tiles with a longer side of `tile`, or with 0 on whole images.
     """
-    return score_run(model_dir, split, data, image_size)[0]
+    return score_run(model_dir, split, data, image_size, tile)[0]
 
 
 def score_run(
-    model_dir: files.PathLike, split: str, data: files.PathLike | None, image_size: ImageSize = None
+    model_dir: files.PathLike,
+    split: str,
+    data: files.PathLike | None,
+    image_size: ImageSize = None,
+    tile: int | None = None,
 ) -> tuple[Line, Evaluation]:
     if split not in SPLITS:
         raise ConfigError(f'"{split}" is not a split that can be scored. Choose val or test.')
@@ -56,6 +63,10 @@ def score_run(
     trained = open_trained(model_dir, image_size)
     config = trained.config
     _point_at(config, split, os.path.expanduser(data) if data else None)
+    if tile is not None:
+        if not isinstance(config.task, DetectionTaskConfig):
+            raise ConfigError("--tile is for a detector. Leave it out.")
+        _set(config, {"task.tile": tile or None})
     # This may be another machine.
     config.trainer.validation_steps = -1
     config.runtime = RuntimeConfig(seed=config.runtime.seed)
@@ -140,5 +151,5 @@ def _test_shards_beside(data: DataConfig) -> str:
     return shards(folder, "test")
 
 
-def _set(config: ExperimentConfig, values: dict[str, None]) -> None:
+def _set(config: ExperimentConfig, values: dict[str, Any]) -> None:
     merged(config, nodes.from_python(values, "evaluate"))

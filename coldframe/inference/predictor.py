@@ -14,10 +14,12 @@ from coldframe.engine import gpus
 from coldframe.engine.failures import out_of_memory
 from coldframe.engine.learner import build_model
 from coldframe.errors import DataError
+from coldframe.evaluation.tiles import whole_prediction
 from coldframe.inference.input_notes import InputNotes
 from coldframe.inference.sources import Inputs
 from coldframe.inference.stream import BoxSource, Stages, Tile
 from coldframe.inference.trained import ImageSize, open_trained
+from coldframe.ops.tiles import windows
 from coldframe.ops.tuning import devices
 from coldframe.tasks.base import get_task
 from coldframe.tasks.serving import Prediction as Prediction, ServingInputs
@@ -67,6 +69,11 @@ class Predictor:
         """A detector's `task.score_threshold`, or else the score with its best F1, if known."""
         return getattr(self.config.task, "score_threshold", None)
 
+    @property
+    def tile(self) -> int | None:
+        """The longer side of the tiles that a detector learnt from, and so predicts in."""
+        return getattr(self.task.config, "tile", None)
+
     def predict(
         self,
         inputs: Any,
@@ -87,7 +94,8 @@ class Predictor:
         is_one = isinstance(inputs, str | os.PathLike | Mapping | Image.Image) or (
             isinstance(inputs, np.ndarray) and inputs.ndim in ranks
         )
-        found = self.predictions(self._examples([inputs] if is_one else inputs), batch_size)
+        examples = self._examples([inputs] if is_one else inputs)
+        found = self.predictions(examples, batch_size, self.tile)
         results = [self.serving.result(select(prediction)) for prediction in found]
         self.notes.log()
         return results
@@ -136,10 +144,25 @@ class Predictor:
         )
 
     def predictions(
-        self, examples: Iterable[ServingInputs], batch_size: int
+        self, examples: Iterable[ServingInputs], batch_size: int, tile: int | None = None
     ) -> Iterator[Prediction]:
         """The raw prediction of each example. One batch is held at a time."""
-        examples = iter(examples)
+        if not tile:
+            return self._batched(iter(examples), batch_size)
+        model: Any = self.task.config.model
+        shape = model.tile_shape(tile)
+        placed, again = itertools.tee(
+            (given, windows(given["image"].shape[:2], shape).numpy()) for given in examples
+        )
+        tiles = (
+            given | {"image": given["image"][top:bottom, left:right]}
+            for given, places in placed
+            for top, left, bottom, right in places
+        )
+        found = self._batched(tiles, batch_size)
+        return (whole_prediction(p, [*itertools.islice(found, len(p))]) for _, p in again)
+
+    def _batched(self, examples: Iterator[ServingInputs], batch_size: int) -> Iterator[Prediction]:
         while batch := list(itertools.islice(examples, batch_size)):
             with devices.on_host():  # Inputs of any size, which is no work for a GPU.
                 rows = [self._parse(self.tensors(given)) for given in batch]
@@ -174,7 +197,8 @@ class Predictor:
         for number, item in enumerate(items):
             is_path = isinstance(item, str | os.PathLike)
             for given in self._read(item):
-                self.notes.see(given, os.fspath(item) if is_path else f"input {number}")
+                name = os.fspath(item) if is_path else f"input {number}"
+                self.notes.see(given, name, is_tiled=bool(self.tile))
                 yield given
 
     def _read(self, item: Any) -> Iterator[ServingInputs]:

@@ -1,19 +1,19 @@
 """The stages between the user's files and their results: tile, predict, merge, track and crop."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from coldframe.configs.detection import SMALLEST_TILE
 from coldframe.errors import ConfigError, did_you_mean
 from coldframe.evaluation.box_analysis import CONFIDENT
-from coldframe.inference import tiling
 from coldframe.inference.inputs import ExampleGroup
 from coldframe.inference.overlap import ahead
 from coldframe.inference.tracker import Track, Tracker
-from coldframe.tasks.serving import Prediction, ServingInputs
+from coldframe.tasks.serving import Prediction
 
 if TYPE_CHECKING:
     from coldframe.inference.predictor import Predictor
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 Result = tuple[ExampleGroup, list[Prediction]]
 """With a prediction for each of the group's examples."""
 Tile = int | Literal["auto"] | None
-"""The longer side of a tile in pixels. auto is that of the training images."""
-BOX_SCORE, SMALLEST_TILE = 0.5, 32
+"""The longer side of a tile in pixels. None is the run's own, auto as it learnt, and 0 off."""
+BOX_SCORE = 0.5
 
 
 @dataclass
@@ -70,10 +70,12 @@ class Stages:
                 f"--{'track' if self.track else 'tile'} is for a detector, or for a keypoint run "
                 "with --boxes_from. Leave it out."
             )
-        if self.tile not in (None, "auto") and not (
+        if self.tile not in (None, 0, "auto") and not (
             isinstance(self.tile, int) and self.tile >= SMALLEST_TILE
         ):
-            raise ConfigError(f"--tile is {self.tile}. Give auto, or pixels from {SMALLEST_TILE}.")
+            raise ConfigError(
+                f"--tile is {self.tile}. Give auto, off or pixels from {SMALLEST_TILE}."
+            )
 
     @property
     def confident(self) -> float:
@@ -94,51 +96,26 @@ class Stages:
             predictor.notes.log()
 
     def _results(self, items: Iterator[ExampleGroup]) -> Iterator[Result]:
-        results = self._tiled(items) if self.tile else self._predicted(items)
+        results = self._predicted(items)
         select = (
             self.predictor.serving.selection(None, self.classes) if self.track else self._select
         )
         results = ((item, [*map(select, predictions)]) for item, predictions in results)
         return self._tracked(results) if self.track else results
 
-    def _predicted(
-        self,
-        items: Iterator[ExampleGroup],
-        examples_of: Callable[[ExampleGroup], list[ServingInputs]] = lambda item: item.examples,
-    ) -> Iterator[Result]:
+    def _predicted(self, items: Iterator[ExampleGroup]) -> Iterator[Result]:
+        predictor, tile = self.predictor, None if self.boxes else self.tile
+        side = predictor.tile if tile in (None, "auto") else int(tile)
+        side = side or (predictor.notes.usual_side if tile == "auto" else None)
         # By items, so that a run of them without examples is not held until a batch is full.
-        while groups := [(i, examples_of(i)) for i in itertools.islice(items, self.batch_size)]:
-            for item, examples in groups:
-                for given in examples:
-                    self.predictor.notes.see(given, item.name, is_tiled=bool(self.tile))
-            examples = [given for _, examples in groups for given in examples]
-            found = self.predictor.predictions(examples, self.batch_size)
-            for item, examples in groups:
-                yield item, list(itertools.islice(found, len(examples)))
-
-    def _tiled(self, items: Iterator[ExampleGroup]) -> Iterator[Result]:
-        """Tiles have the shape of the model's input."""
-        serving = self.predictor.serving
-        side = self.tile if isinstance(self.tile, int) else self.predictor.notes.usual_side
-        assert serving.size
-        height, width = (max(round(n * side / max(serving.size)), 1) for n in serving.size)
-
-        def windows(item: ExampleGroup) -> np.ndarray:
-            return tiling.windows(item.examples[0]["image"].shape[:2], (height, width))
-
-        def tiles(item: ExampleGroup) -> list[ServingInputs]:
-            [given] = item.examples
-            return [given | {"image": given["image"][a:c, b:d]} for a, b, c, d in windows(item)]
-
-        for item, predictions in self._predicted(items, tiles):
-            places, parts = windows(item), [*map(serving.result, predictions)]
-            views = np.repeat(range(len(parts)), [len(part["scores"]) for part in parts])
-            found = {
-                k: np.concatenate([p[k] for p in parts]) for k in ("boxes", "scores", "classes")
-            }
-            boxes = found["boxes"] + np.tile(places[views, :2], 2)
-            kept, boxes = tiling.merged(places, views, boxes, found["scores"], found["classes"])
-            yield item, [_only(predictions[0] | found, kept) | {"boxes": boxes}]
+        while groups := list(itertools.islice(items, self.batch_size)):
+            for item in groups:
+                for given in item.examples:
+                    predictor.notes.see(given, item.name, is_tiled=bool(side))
+            examples = [given for item in groups for given in item.examples]
+            found = predictor.predictions(examples, self.batch_size, side)
+            for item in groups:
+                yield item, list(itertools.islice(found, len(item.examples)))
 
     def _tracked(self, results: Iterator[Result]) -> Iterator[Result]:
         """Only the boxes that have a track stay. The next frame confirms the new ones."""

@@ -35,6 +35,8 @@ class BoxParser(ImageParser):
     ) -> None:
         self._config = config or BoxParserConfig(max_num_instances=100)
         self._size, self._is_training = model.size, is_training
+        height, width = (side * self._config.max_oversize for side in self._size)
+        self.fits_in = height, width
         self.listed_transforms = Transforms.of(self._config, is_training)
 
     def place(self, image: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, images.ImageInfo]:

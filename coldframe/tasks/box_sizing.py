@@ -13,14 +13,17 @@ from coldframe.console import log, printable
 from coldframe.dataloaders.survey import Sizes, most_objects, sample_sizes
 from coldframe.tasks import resolution
 from coldframe.tasks.data import TaskData
-from coldframe.tasks.sizing import derive_input_size, scales
+from coldframe.tasks.sizing import LARGEST_SIDE, input_size_for, scales
 
 SMALL = 0.1
 """The share of the objects that may be smaller than a model finds easily."""
 USUAL_SIDE_ON_ACCELERATOR = 560
 TINY_SIDE, MOST_TINY = 8, 0.05
+TILED_UNDER = 2 / 3
+"""Of the side that a model finds easily. Large images whose small objects get less are tiled."""
 USUAL_CROWD = 50
 """Stands for the objects of the most crowded image where there is no data."""
+_UNTILED = "tiles are for small objects in images that are larger than any input"
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SIDES = re.compile(r"left.*|right.*|(counter|anti)?clockwise|[lr]", re.IGNORECASE)
 
@@ -46,7 +49,9 @@ class BoxSizing:
     @property
     def sides(self) -> np.ndarray:
         """Of each of the objects in `sizes`, in the model's input."""
-        zooms = scales(self.sizes.images, self._config.model.size)[self.sizes.image_of]
+        model, tile, seen = self._config.model, self._config.tile, self.sizes.images
+        seen = np.minimum(seen, model.tile_shape(tile)) if isinstance(tile, int) else seen
+        zooms = scales(seen, model.size)[self.sizes.image_of]
         return np.asarray(np.sqrt(self.sizes.objects.prod(axis=1)) * zooms)
 
     def derive_parsers(self) -> None:
@@ -68,22 +73,71 @@ class BoxSizing:
 
         They are enlarged for that by no more than `zoom`.
         """
-        if self._config.model.input_size != AUTO:
+        config = self._config
+        if config.model.input_size != AUTO:
+            self.derive_tile(easy_side, zoom)
             return
-        sizes = self.sizes
-        sides = np.sqrt(sizes.images.prod(axis=1))
-        relative = np.sqrt(sizes.objects.prod(axis=1)) / sides[sizes.image_of]
-        order = relative.argsort()
-        small = relative[order][sizes.shares[order].cumsum() >= SMALL].min(initial=1.0)
+        sides = np.sqrt(self.sizes.images.prod(axis=1))
         least = max(USUAL_SIDE_ON_ACCELERATOR * self._task.means.has_accelerator, usual_side)
-        wanted = max(easy_side / max(small, 1e-6), least)
+        wanted = max(easy_side / self._small, least)
         aim = f"{1 - SMALL:.0%} of the objects have a side of {easy_side} px or more"
         if wanted > zoom * np.median(sides):
             aim = "they keep all their pixels"
-        derive_input_size(self._task, sizes.images, np.minimum(wanted / sides, zoom), step, aim)
-        if (tiny := np.sum(self.sides < TINY_SIDE) / max(len(relative), 1)) > MOST_TINY:
+        zooms = np.minimum(wanted / sides, zoom)
+        shape, reason = input_size_for(self._task, self.sizes.images, zooms, step, aim)
+        if config.tile == AUTO and not self._needs_tiles(shape, easy_side):
+            derive(config, "tile", None, _UNTILED)
+        if config.tile:
+            stated = 0 if config.tile == AUTO else config.tile * self._tile_zoom(easy_side, zoom)
+            side = math.ceil(min(max(least, stated), math.prod(shape) ** 0.5) / step) * step
+            shape, reason = (side, side), "it takes one tile at a time"
+        derive(config, "model.input_size", [*shape, 3], reason)
+        if config.tile == AUTO:
+            self._take_tile(easy_side, zoom)
+        if (tiny := np.sum(self.sides < TINY_SIDE) / max(len(self.sides), 1)) > MOST_TINY:
             log.warning(
                 f"At this size {tiny:.0%} of the objects are under {TINY_SIDE} px, and most of "
                 "those will be missed. Give more --minutes or a larger task.model.input_size, or "
-                "cut the images into tiles."
+                "set task.tile to cut the images into tiles of that side."
             )
+
+    def derive_tile(self, easy_side: int, zoom: float = 1) -> None:
+        """For an input size that is given."""
+        config = self._config
+        if config.tile != AUTO:
+            return
+        if not self._splits:
+            config.tile = None
+        elif self._needs_tiles(config.model.size, easy_side):
+            self._take_tile(easy_side, zoom)
+        else:
+            derive(config, "tile", None, _UNTILED)
+
+    @functools.cached_property
+    def _small(self) -> float:
+        """The side that SMALL of the objects are under, as a share of their image's."""
+        sizes = self.sizes
+        relative = np.sqrt(sizes.objects.prod(axis=1) / sizes.images.prod(axis=1)[sizes.image_of])
+        order = relative.argsort()
+        return max(relative[order][sizes.shares[order].cumsum() >= SMALL].min(initial=1.0), 1e-6)
+
+    @property
+    def _image_side(self) -> float:
+        return float(np.median(np.sqrt(self.sizes.images.prod(axis=1))))
+
+    def _needs_tiles(self, shape: tuple[int, int], easy_side: int) -> bool:
+        shown = self._small * self._image_side * np.median(scales(self.sizes.images, shape))
+        is_shrunk = self._image_side > max(LARGEST_SIDE, math.prod(shape) ** 0.5 / TILED_UNDER)
+        return is_shrunk and bool(shown < TILED_UNDER * easy_side)
+
+    def _tile_zoom(self, easy_side: int, most: float) -> float:
+        return min(easy_side / (self._small * self._image_side), most)
+
+    def _take_tile(self, easy_side: int, most_zoom: float) -> None:
+        zoom = self._tile_zoom(easy_side, most_zoom)
+        reason = (
+            f"whole images would make the objects too small. Tiles are scaled by {zoom:.2f}, so "
+            f"{1 - SMALL:.0%} of the objects have {zoom * self._small * self._image_side:.0f} px "
+            "or more"
+        )
+        derive(self._config, "tile", round(max(self._config.model.size) / zoom), reason)

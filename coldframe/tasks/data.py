@@ -1,6 +1,7 @@
 """The part of a Task that reads data: its settings, classes, decoder and batches."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import tensorflow as tf
@@ -11,7 +12,7 @@ from coldframe.configs.data import DataConfig
 from coldframe.configs.experiment import TaskConfig
 from coldframe.configs.loading.loader import checked_copy
 from coldframe.dataloaders.class_scan import scan_classes
-from coldframe.dataloaders.decoder import Decoder
+from coldframe.dataloaders.decoder import Decoder, Example
 from coldframe.dataloaders.decoders.tfds import tfds_decoder
 from coldframe.dataloaders.parser import Labels, ParseFunction, Parser
 from coldframe.dataloaders.reader import Batch, Reader, Stream
@@ -21,6 +22,7 @@ from coldframe.tasks import resolution, sizing
 
 C = TypeVar("C", bound=TaskConfig)
 InputContext: TypeAlias = tf.distribute.InputContext
+Predicted: TypeAlias = tuple[Example, dict[str, Any]]
 
 
 class TaskData(Generic[C]):
@@ -77,18 +79,30 @@ class TaskData(Generic[C]):
             self._decoders[kind] = self.build_decoder(data, classes)
         return Reader(data, self._decoders[kind])
 
+    def batch_reader(self, data: DataConfig) -> Reader:
+        """What batches are made of. A task that cuts examples into parts also has `joined`."""
+        return self.build_reader(data)
+
+    def joined(self, rows: Iterator[Predicted]) -> Iterator[Predicted]:
+        """Whole examples with their predictions, from those of `batch_reader` in order."""
+        return rows
+
+    def epoch_size(self, data: DataConfig) -> int:
+        """The rows of batches that one pass over the data gives."""
+        return data.num_examples or self.build_reader(data).count()
+
     def build_inputs(
         self, data: DataConfig, input_context: InputContext | None = None
     ) -> tf.data.Dataset:
         """Batches of (inputs, labels): endless for training, one whole pass otherwise."""
-        return self.build_reader(data).dataset(self.build_parser(data), input_context)
+        return self.batch_reader(data).dataset(self.build_parser(data), input_context)
 
     def build_batches(
         self, data: DataConfig, input_context: InputContext | None, stream: Stream
     ) -> tf.data.Dataset:
         """`build_inputs` as the trainer reads it: padded, and with places in the stream."""
         if type(self).build_inputs is TaskData.build_inputs:
-            return self.build_reader(data).batches(self.build_parser(data), input_context, stream)
+            return self.batch_reader(data).batches(self.build_parser(data), input_context, stream)
         size = (input_context or InputContext()).get_per_replica_batch_size(data.batch_size)
 
         def number(index: tf.Tensor, batch: tuple[Any, Labels]) -> Batch:

@@ -1,6 +1,6 @@
 """What every box detector shares: scoring, pictures, and the form of its predictions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -10,7 +10,9 @@ from coldframe.configs.auto import AUTO, settled
 from coldframe.configs.data import DataConfig
 from coldframe.configs.detection import DetectionTaskConfig
 from coldframe.dataloaders.decoder import Example
+from coldframe.dataloaders.decoders.tiled import TiledDecoder
 from coldframe.dataloaders.parser import Parser
+from coldframe.dataloaders.reader import Reader
 from coldframe.datasets.notes import some_of
 from coldframe.drawing.boxes import draw_boxes
 from coldframe.errors import ConfigError, did_you_mean
@@ -19,6 +21,7 @@ from coldframe.evaluation.box_scores import FIGURES
 from coldframe.evaluation.box_statistics import BoxStatistics
 from coldframe.evaluation.boxes import BoxEvaluator, read_categories
 from coldframe.evaluation.statistics import Statistics
+from coldframe.evaluation.tiles import whole_images
 from coldframe.ops.boxes import iou
 from coldframe.ops.images import ImageInfo
 from coldframe.ops.nms import non_max_suppression, take
@@ -26,9 +29,13 @@ from coldframe.ops.tuning import devices
 from coldframe.records.coco_classes import plain_name
 from coldframe.tasks import fitting
 from coldframe.tasks.base import Task
+from coldframe.tasks.box_sizing import BoxSizing
+from coldframe.tasks.data import Predicted
 from coldframe.tasks.serving import SHOWN_FROM, Selection, Serving
 
 C = TypeVar("C", bound=DetectionTaskConfig)
+EASY_SIDE = 32
+"""In pixels, of an object that a detector with anchors finds easily."""
 TIE = 2e-6
 """Scores this close, as a share of either, differ only by rounding."""
 
@@ -132,9 +139,33 @@ class DetectionTask(Task[C]):
 
     def resolve(self) -> C:
         config: Any = super().resolve()
+        if config.tile == AUTO:
+            BoxSizing(self).derive_tile(EASY_SIDE)
         if config.max_num_eval_detections == AUTO:
             config.max_num_eval_detections = max(config.model.most_detections, 100)
         return self.config
+
+    def batch_reader(self, data: DataConfig) -> Reader:
+        reader = self.build_reader(data)
+        if not (shape := self._tile_shape):
+            return reader
+        return Reader(
+            reader.data, TiledDecoder(reader.decoder, shape, is_training=data.is_training)
+        )
+
+    def joined(self, rows: Iterator[Predicted]) -> Iterator[Predicted]:
+        return whole_images(rows) if self._tile_shape else rows
+
+    def epoch_size(self, data: DataConfig) -> int:
+        return self.batch_reader(data).count() if self._tile_shape else super().epoch_size(data)
+
+    @property
+    def _tile_shape(self) -> tuple[int, int] | None:
+        """None while the task is being sized, which is done on whole images."""
+        tile, model = self.config.tile, self.config.model
+        return (
+            model.tile_shape(tile) if isinstance(tile, int) and model.input_size != AUTO else None
+        )
 
     def build_serving(self) -> DetectionServing:
         size = self.config.model.size

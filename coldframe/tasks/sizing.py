@@ -24,6 +24,13 @@ SMALLEST_SIDE, LARGEST_SIDE = 192, 1024
 def derive_input_size(
     task: "TaskData[Any]", pictures: np.ndarray, zooms: np.ndarray | float, step: int, aim: str
 ) -> None:
+    shape, reason = input_size_for(task, pictures, zooms, step, aim)
+    derive(task.config, "model.input_size", [*shape, 3], reason)
+
+
+def input_size_for(
+    task: "TaskData[Any]", pictures: np.ndarray, zooms: np.ndarray | float, step: int, aim: str
+) -> tuple[tuple[int, int], str]:
     """For [n, 2] sizes of `pictures`, which would best be scaled by `zooms`, so that `aim`."""
     best = np.median(np.sqrt(pictures.prod(axis=1)) * zooms)
     sides = range(SMALLEST_SIDE, LARGEST_SIDE + 1, 8)
@@ -39,7 +46,7 @@ def derive_input_size(
         reason = f"the largest that auto takes; {shown}"
     else:
         reason = f"{shown}, so that {aim}"
-    derive(task.config, "model.input_size", [*shapes[chosen], 3], reason)
+    return shapes[chosen], reason
 
 
 def whether_to_freeze(config: TaskConfig, means: Means) -> tuple[bool, str]:
@@ -80,7 +87,7 @@ def scales(pictures: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 def job_of(task: "TaskData[Any]") -> costs.Job:
     config = task.config
     train, validation = (
-        data.num_examples or (task.build_reader(data).count() if resolution.is_present(data) else 0)
+        task.epoch_size(data) if resolution.is_present(data) else data.num_examples or 0
         for data in (config.train_data, config.validation_data)
     )
     views = config.cached_views if config.freeze_backbone else None

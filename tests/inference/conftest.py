@@ -16,7 +16,7 @@ def exact_models():
         with pytest.MonkeyPatch.context() as patch:
             patch.setitem(registry.models._entries, name, getattr(scenes, name))
             model = Predictor(name)
-        model.predictions = lambda examples, batch_size: map(scenes.found_in, examples)
+        model._batched = lambda examples, batch_size: map(scenes.found_in, examples)
         return model
 
     return load

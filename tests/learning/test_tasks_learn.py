@@ -45,7 +45,7 @@ def test_detr_finds_rectangles_and_tells_their_colours(learn, rectangles):
     task = {"init_checkpoint": None, "freeze_to_level": None, "model": model}
     task |= {"train_data.parser.transforms": [], "train_data.global_batch_size": 16}
     groups = {"optimizer_config.parameter_groups": []}
-    assert learn("detr_small", 900, 0.003, rectangles | task, groups)["AP50"] > 0.7
+    assert learn("detr_small", 2500, 0.001, rectangles | task, groups)["AP50"] > 0.7
 
 
 @pytest.mark.parametrize("has_anchors", [True, False])

@@ -62,6 +62,11 @@ def _export(
         raise ConfigError(f"This task has no {format} form. Use --format=saved_model.")
     if image_size and "image" not in serving.spec:
         raise ConfigError("This task takes no image. Leave out --image_size.")
+    if predictor.tile and format != "hub":
+        log.warning(
+            f"The run predicts in tiles with a longer side of {predictor.tile:,} px, but this "
+            "export takes one at a time: cut images before it, and merge the boxes after it."
+        )
     spec = serving.fixed_spec(image_size) if is_fixed else serving.spec
     examples = _examples(predictor, sample, int8)
     if is_fixed:

@@ -29,6 +29,8 @@ class ContextTaskConfig(RetinaNetTaskConfig):
         yield from super().problems()
         key, why = "train_data.parser.transforms", "each has its own memory bank"
         yield from mixing_problems(key, self.train_data.parser, why)
+        if self.tile:
+            yield "tile", "must be null: a memory bank holds the objects of whole frames."
 
     @property
     def demo_data(self) -> str:

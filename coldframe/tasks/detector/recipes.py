@@ -83,7 +83,7 @@ def _own_data_task(backbone: Backbone, weights: str) -> DetectorTaskConfig:
     task = DetectorTaskConfig(init_checkpoint=weights, max_num_eval_detections=AUTO)
     task.model.backbone, task.model.decoder = backbone, Neck(fpn=FPN(num_filters=64))
     task.model.norm_activation.norm_momentum = 0.9
-    task.model.min_level = AUTO
+    task.model.min_level = task.tile = AUTO
     task.assignment.alpha, task.assignment.beta, task.losses.class_weight = 1.0, 2.0, 2.0
     task.train_data.parser.aug_rand_hflip = AUTO
     return task

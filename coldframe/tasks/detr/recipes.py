@@ -11,6 +11,8 @@ from coldframe.registry import register_experiment, register_model, register_tas
 from coldframe.tasks.detr.config import DetrTaskConfig
 from coldframe.tasks.laptop import self_sizing_experiment
 
+SMALLEST_BOX_SIDE = 1 / 20
+"""Of an image's. At 640 px it is one of DETR's cells, and it finds smaller objects badly."""
 KNOWN_SHARE = 0.75
 """With this share of the classes among COCO's, `train --data` starts from what DETR knows."""
 
@@ -48,7 +50,7 @@ def detr_coco() -> ExperimentConfig:
 def detr_small() -> ExperimentConfig:
     """The COCO-trained DETR, fine-tuned on your own data: its backbone is cached on a CPU."""
     task = DetrTaskConfig(init_checkpoint="detr_coco", freeze_to_level=2)
-    task.freeze_backbone = task.cached_views = task.max_num_eval_detections = AUTO
+    task.freeze_backbone = task.cached_views = task.tile = task.max_num_eval_detections = AUTO
     task.model.input_size = task.model.num_queries = task.train_data.parser.aug_rand_hflip = AUTO
     task.model.transformer.dropout_rate = 0.0
     crop = transforms.RandomCrop(probability=0.5, min_side=0.6)
@@ -80,7 +82,8 @@ def published_detr() -> ExperimentConfig:
 
 def choose_detr(data: DatasetFacts, means: Means) -> Choice | None:
     known = sum(map(is_coco_class, data.classes))
-    if "objects" in data.splits["train"] and known >= KNOWN_SHARE * max(len(data.classes), 1):
+    is_suited = "objects" in data.splits["train"] and data.box_side >= SMALLEST_BOX_SIDE
+    if is_suited and known >= KNOWN_SHARE * max(len(data.classes), 1):
         return Choice("detr_small", f"{known} of the {len(data.classes)} classes are COCO's")
     return None
 

@@ -145,6 +145,7 @@ task:
   cached_views: null
   freeze_to_level: 2
   max_num_eval_detections: 100
+  tile: null
   ignore_difficult: true
   score_threshold: null
   losses:

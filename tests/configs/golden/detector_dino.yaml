@@ -126,6 +126,7 @@ task:
   cached_views: auto
   freeze_to_level: null
   max_num_eval_detections: auto
+  tile: auto
   ignore_difficult: true
   score_threshold: null
   assignment:

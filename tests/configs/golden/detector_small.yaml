@@ -123,6 +123,7 @@ task:
   cached_views: null
   freeze_to_level: 2
   max_num_eval_detections: auto
+  tile: auto
   ignore_difficult: true
   score_threshold: null
   assignment:

@@ -113,6 +113,7 @@ task:
   cached_views: auto
   freeze_to_level: 2
   max_num_eval_detections: auto
+  tile: auto
   ignore_difficult: true
   score_threshold: null
   losses:

@@ -197,6 +197,7 @@ task:
   cached_views: null
   freeze_to_level: null
   max_num_eval_detections: 100
+  tile: null
   ignore_difficult: true
   score_threshold: null
   weight_decay: 0.0

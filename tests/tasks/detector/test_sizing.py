@@ -27,10 +27,25 @@ def test_the_input_has_the_images_shape_and_grows_for_small_objects(tmp_path, lo
 
 
 def test_little_time_shrinks_the_input_and_warns_of_what_is_lost(tmp_path, logged):
-    config = resolved(scenes(tmp_path, (600, 1800), 20), means=Means(minutes=1))
+    config = resolved(scenes(tmp_path, (600, 1800), 20), "task.tile=null", means=Means(minutes=1))
     assert math.prod(config.model.size) < 256**2
     said = "\n".join(logged)
     assert "the most that 1 minutes" in said and "100% of the objects are under 8 px" in said
+
+
+def test_small_objects_in_large_images_are_learnt_in_tiles(tmp_path, logged):
+    hurry = Means(minutes=1)
+    config = resolved(scenes(tmp_path, (1500, 2000), 48), means=hurry)
+    assert config.tile == 2 * max(config.model.size)
+    assert not any("will be missed" in line for line in logged)
+    assert resolved(scenes(tmp_path, (1500, 2000), 400), means=hurry).tile is None
+    assert resolved(scenes(tmp_path, (600, 800), 12), means=hurry).tile is None
+
+
+def test_auto_tiles_suit_an_input_size_that_is_given(tmp_path):
+    data = scenes(tmp_path, (1500, 2000), 64)
+    config = resolved(data, "task.tile=auto,task.model.num_classes=null", name="retinanet_small")
+    assert config.tile == 2 * max(config.model.size)
 
 
 @pytest.mark.parametrize(

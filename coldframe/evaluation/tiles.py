@@ -1,28 +1,41 @@
-"""Cuts a large image into tiles, and merges what a detector finds in them."""
+"""Merges what a detector finds in the tiles of a large image."""
 
-import itertools
-import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from coldframe.dataloaders.decoders.tiled import TILE, TILES
 from coldframe.evaluation.assignment import box_iou
+from coldframe.ops.tiles import OVERLAP
 
-OVERLAP = 0.2
 SAME_IOU = 0.5
 EDGE = 0.01
 """A box that comes within this share of a tile's side of a seam may go on beyond it."""
 
 
-def windows(size: tuple[int, int], tile: tuple[int, int]) -> np.ndarray:
-    """[n, 4] yxyx: the whole image, then evenly spaced tiles, unless it fits in one."""
-    spans = []
-    for length, side in zip(size, np.minimum(tile, size).tolist(), strict=True):
-        count = 1 + math.ceil((length - side) / (side * (1 - OVERLAP)))
-        spans.append([(at, at + side) for at in np.linspace(0, length - side, count).round()])
-    tiles = [
-        (top, left, bottom, right) for (top, bottom), (left, right) in itertools.product(*spans)
-    ]
-    return np.array([(0, 0, *size), *tiles * (len(tiles) > 1)], int)
+def whole_images(rows: Iterator[Any]) -> Iterator[Any]:
+    """(example, prediction) for each image whose tiles, as `TiledDecoder` gives them, all came."""
+    group: list[Any] = []
+    for example, prediction in rows:
+        group = [*group[: example[TILE]], (example, prediction)]
+        if len(group) == len(example[TILES]):
+            examples, parts = zip(*group, strict=True)
+            places = (example[TILES] * np.tile(parts[0]["image_size"], 2)).round().astype(int)
+            yield examples[0], whole_prediction(places, parts)
+            group = []
+
+
+def whole_prediction(windows: np.ndarray, parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """From the prediction for each window, of which the first is the whole image."""
+    views = np.repeat(range(len(parts)), [part["num_detections"] for part in parts])
+    boxes, scores, classes = (
+        np.concatenate([part[name][: part["num_detections"]] for part in parts])
+        for name in ("boxes", "scores", "classes")
+    )
+    kept, boxes = merged(windows, views, boxes + np.tile(windows[views, :2], 2), scores, classes)
+    rows = {"boxes": boxes, "scores": scores[kept], "classes": classes[kept]}
+    return {**parts[0], **rows, "num_detections": np.int32(len(kept))}
 
 
 def merged(
