@@ -9,6 +9,7 @@ from PIL import Image
 
 import coldframe
 from coldframe.dataloaders.images import FIT
+from coldframe.dataloaders.survey import usual_box_side
 from tests.inference.scenes import BLUE, RED, found_in, scene
 from tests.support import box_record, write_records
 from tests.tasks.detector.samples import experiment
@@ -105,3 +106,11 @@ def test_a_jpeg_is_decoded_no_larger_than_its_use_needs(tmp_path, fit, shape):
     expected = Image.fromarray(scene(*OBJECTS, size=SIZE)).resize(shape[::-1], Image.BOX)
     assert (small["height"], small["width"]) == SIZE
     np.testing.assert_allclose(small["image"], expected, atol=8)
+
+
+def test_the_usual_side_of_boxes_is_read_from_the_records(tmp_path):
+    boxes = [[0, 0, 0.1, 0.1], [0.5, 0.5, 0.6, 0.9], [0, 0, 1, 1]]
+    assert usual_box_side(
+        [write_records(tmp_path / "a", [box_record(boxes, [1] * 3)])]
+    ) == pytest.approx(0.2)
+    assert usual_box_side([write_records(tmp_path / "b", [box_record([], [])])]) == 1

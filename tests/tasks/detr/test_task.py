@@ -130,3 +130,5 @@ def test_there_are_more_queries_than_objects(tmp_path, objects, queries):
 def test_it_is_chosen_for_the_classes_that_it_knows(classes, is_detr):
     facts = DatasetFacts({"train": {"images": 80, "objects": 200}}, classes, {})
     assert (choose_recipe(facts, Means(), "street").experiment == "detr_small") is is_detr
+    from_above = facts._replace(box_side=0.03)
+    assert choose_recipe(from_above, Means(), "street").experiment != "detr_small"
