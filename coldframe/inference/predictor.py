@@ -14,7 +14,6 @@ from coldframe.engine import gpus
 from coldframe.engine.failures import out_of_memory
 from coldframe.engine.learner import build_model
 from coldframe.errors import DataError
-from coldframe.evaluation.tiles import whole_prediction
 from coldframe.inference.input_notes import InputNotes
 from coldframe.inference.sources import Inputs
 from coldframe.inference.stream import BoxSource, Stages, Tile
@@ -23,6 +22,7 @@ from coldframe.ops.tiles import windows
 from coldframe.ops.tuning import devices
 from coldframe.tasks.base import get_task
 from coldframe.tasks.serving import Prediction as Prediction, ServingInputs
+from coldframe.tasks.tile_merging import whole_prediction
 
 BATCH_SIZE = 8
 

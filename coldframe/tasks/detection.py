@@ -21,7 +21,6 @@ from coldframe.evaluation.box_scores import FIGURES
 from coldframe.evaluation.box_statistics import BoxStatistics
 from coldframe.evaluation.boxes import BoxEvaluator, read_categories
 from coldframe.evaluation.statistics import Statistics
-from coldframe.evaluation.tiles import whole_images
 from coldframe.ops.boxes import iou
 from coldframe.ops.images import ImageInfo
 from coldframe.ops.nms import non_max_suppression, take
@@ -32,6 +31,7 @@ from coldframe.tasks.base import Task
 from coldframe.tasks.box_sizing import BoxSizing
 from coldframe.tasks.data import Predicted
 from coldframe.tasks.serving import SHOWN_FROM, Selection, Serving
+from coldframe.tasks.tile_merging import whole_images
 
 C = TypeVar("C", bound=DetectionTaskConfig)
 EASY_SIDE = 32

@@ -113,7 +113,7 @@ def test_ctrl_c_leaves_valid_files_of_the_frames_so_far(command, exact_models, m
         return map(scenes.found_in, examples)
 
     batches = iter(range(9))
-    monkeypatch.setattr(exact_models("colours"), "predictions", interrupted)
+    monkeypatch.setattr(exact_models("colours"), "_batched", interrupted)
     write_video("a.mkv", crossing())
     entries = command("a.mkv", "--batch_size=3", "--write=coco,megadetector,mot", status=130)
     assert len(entries) == 12 and len(played("out/pictures/a.mp4")) == 6
@@ -133,7 +133,7 @@ def test_only_a_few_frames_are_held_at_a_time(command, exact_models, monkeypatch
         return map(scenes.found_in, examples)
 
     images, held = [], []
-    monkeypatch.setattr(exact_models("colours"), "predictions", watched)
+    monkeypatch.setattr(exact_models("colours"), "_batched", watched)
     write_video("a.mkv", [scene()] * 100)
     command(
         "a.mkv",

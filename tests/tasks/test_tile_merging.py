@@ -1,8 +1,8 @@
 import numpy as np
 from hypothesis import given, settings, strategies as st
 
-from coldframe.evaluation.tiles import merged
 from coldframe.ops import tiles
+from coldframe.tasks.tile_merging import merged
 
 sizes = st.tuples(st.integers(1, 400), st.integers(1, 400))
 TILE = 100, 150
