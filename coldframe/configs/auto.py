@@ -4,7 +4,7 @@ import functools
 import json
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, get_type_hints
 
 from coldframe.configs.base import Config, fields_of, walk
 from coldframe.console import log
@@ -63,9 +63,11 @@ def is_auto(config: Config, key: str) -> bool:
 def take_stored(config: Config, stored: Mapping[str, Any]) -> None:
     """Gives a task's `auto`s the values that a run derived. `stored` has dotted keys.
 
-    The batch is left, since a schedule has to be scaled to it again.
+    The batch is left, since a schedule has to be scaled to it again. So is a setting that is only
+    auto or null: it holds no value of its own, but asks for others to be derived.
     """
     for prefix, group in walk(config, "task."):
         for name in fields_of(group).keys() - {"global_batch_size"}:
             if getattr(group, name) == AUTO and prefix + name in stored:
-                setattr(group, name, stored[prefix + name])
+                is_switch = get_type_hints(type(group))[name] == Auto | None
+                setattr(group, name, AUTO if is_switch else stored[prefix + name])

@@ -38,6 +38,8 @@ class Pictures:
         for given, prediction in zip(item.examples, predictions, strict=True):
             shown = prediction | {SHOWN_FROM: self._shown_from}
             picture = self._task.draw(given | {"image": picture}, shown)
+        if picture is None:  # The task draws nothing.
+            return None
         if not item.frame:
             return outputs.write_picture(self._picture_path(item.name), Image.fromarray(picture))
         if not self._open or self._open[0] != item.frame.video:

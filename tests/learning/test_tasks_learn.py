@@ -44,8 +44,9 @@ def test_detr_finds_rectangles_and_tells_their_colours(learn, rectangles):
     model = detr.TINY["task.model"] | {"transformer.width": 32, "transformer.hidden_width": 64}
     task = {"init_checkpoint": None, "freeze_to_level": None, "model": model}
     task |= {"train_data.parser.transforms": [], "train_data.global_batch_size": 16}
+    task["train_data.reference_batch_size"] = 16
     groups = {"optimizer_config.parameter_groups": []}
-    assert learn("detr_small", 2500, 0.001, rectangles | task, groups)["AP50"] > 0.7
+    assert learn("detr_small", 2000, 0.002, rectangles | task, groups)["AP50"] > 0.7
 
 
 @pytest.mark.parametrize("has_anchors", [True, False])

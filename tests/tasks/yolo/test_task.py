@@ -5,6 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import coldframe
+from coldframe.configs.auto import take_stored
+from coldframe.configs.compare import flatten
 from coldframe.configs.loading.loader import to_yaml
 from coldframe.dataloaders.faults import NOTES
 from coldframe.dataloaders.reader import Stream
@@ -189,3 +191,12 @@ def test_the_annotated_frames_of_clips_give_labels_with_their_weights(configure,
     _, labels = task.prepare(*first_batch(task, config.train_data))
     rows = labels["upds"]["2"].numpy().reshape(-1, 6)
     assert {(weight, output) for *_, weight, output in rows if weight} == {(0.25, 1)}
+
+
+def test_a_resumed_run_fits_the_same_anchors_again(configure):
+    first = coldframe.get_task(
+        configure("yolo_darknet", model={"num_classes": None}).task
+    ).resolve()
+    again = configure("yolo_darknet", model={"num_classes": None}).task
+    take_stored(again, flatten({"task": first.as_dict()}))
+    assert coldframe.get_task(again).resolve().model == first.model
