@@ -127,6 +127,7 @@ def test_ctrl_c_leaves_valid_files_of_the_frames_so_far(command, exact_models, m
 @pytest.mark.parametrize("model", ["colours", "corners"])
 def test_only_a_few_frames_are_held_at_a_time(command, exact_models, monkeypatch, model):
     def watched(examples, batch_size):
+        examples = list(examples)
         images.extend(weakref.ref(given["image"]) for given in examples)
         gc.collect(0)
         held.append(sum(image() is not None for image in images))
