@@ -73,7 +73,8 @@ def _resample(image: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
 def _shrink(pixels: tf.Tensor, axis: int, wanted: int) -> tf.Tensor:
     """Area resampling along one axis, as a weighted sum of the few pixels under each output."""
     length = pixels.shape[axis]
-    edges = np.arange(wanted + 1) * length / wanted
+    # In float32, as TensorFlow has them. Exact ones would round some pixels the other way.
+    edges = np.arange(wanted + 1, dtype=np.float32) * np.float32(length / wanted)
     parts = []
     for step in range(-(-length // wanted) + 1):
         source = np.floor(edges[:-1]) + step

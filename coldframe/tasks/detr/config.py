@@ -103,7 +103,7 @@ class DetrTaskConfig(DetectionTaskConfig):
         if objects != AUTO and model.num_queries != AUTO and objects > model.num_queries:
             fix = "Raise model.num_queries, or set it to auto."
             yield "train_data.parser.max_num_instances", f"is more than the queries. {fix}"
-        if self.min_short_side and self.min_short_side > (model.short_side or 0):
-            yield "min_short_side", "needs a model.short_side that is at least as large."
+        if self.min_short_side and not model.short_side:
+            yield "min_short_side", "needs a model.short_side to draw up to."
         if self.cached_views and self.freeze_backbone and model.short_side:
             yield "cached_views", "holds features of whole canvases. Set model.short_side to null."

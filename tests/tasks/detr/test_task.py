@@ -8,6 +8,7 @@ from PIL import Image
 import coldframe
 from coldframe.configs.auto import Means
 from coldframe.configs.starters import DatasetFacts, choose_recipe
+from coldframe.inference.trained import open_trained
 from coldframe.ops.smooth_resize import smooth_resize
 from coldframe.tasks.detr.transformer import sine_positions
 from coldframe.testing import check_task
@@ -132,3 +133,7 @@ def test_it_is_chosen_for_the_classes_that_it_knows(classes, is_detr):
     assert (choose_recipe(facts, Means(), "street").experiment == "detr_small") is is_detr
     from_above = facts._replace(box_side=0.03)
     assert choose_recipe(from_above, Means(), "street").experiment != "detr_small"
+
+
+def test_the_published_model_runs_smaller_than_it_ever_trained():
+    assert open_trained("detr_coco", 320).config.task.model.short_side == 320

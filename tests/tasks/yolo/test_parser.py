@@ -157,3 +157,13 @@ def test_cut_and_unmatched_labels_are_counted():
         "objects that no anchor or cell matches": 1,
         "assignments cut from full label lists": made - kept,
     }
+
+
+def test_a_fixed_size_shrinks_to_the_pixels_that_any_size_does():
+    image = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
+    of_any_size = tf.function(
+        lambda image: letterbox(image, (320, 416))[0],
+        input_signature=[tf.TensorSpec([None, None, 3], tf.uint8)],
+    )
+    fixed, _ = letterbox(tf.constant(image), (320, 416))
+    np.testing.assert_allclose(fixed, of_any_size(image), atol=5e-4)
