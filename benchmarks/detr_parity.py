@@ -26,8 +26,7 @@ import sys, time, numpy as np, torch, transformers
 from PIL import Image
 name, revision, given, out, *paths = sys.argv[1:]
 given, found = dict(np.load(given)), {}
-options = dict(revision=revision, auxiliary_loss=True)
-model = transformers.DetrForObjectDetection.from_pretrained(name, **options).eval()
+model = transformers.DetrForObjectDetection.from_pretrained(name, revision=revision).eval()
 processor = transformers.AutoImageProcessor.from_pretrained(name, revision=revision)
 torch.set_grad_enabled(False)
 
@@ -55,8 +54,15 @@ labels = [
     {"class_labels": torch.tensor(ids[ids >= 0]), "boxes": torch.tensor(boxes[ids >= 0])}
     for ids, boxes in zip(given["classes"], given["boxes"])
 ]
-batch = run(given["canvases"], pixel_mask=mask, labels=labels)
-np.savez(out, **found, padded_logits=batch.logits, padded_boxes=batch.pred_boxes, loss=batch.loss)
+# With auxiliary_loss on, its decoder also normalises between layers, which the weights never saw.
+decoder, states = model.model.decoder, []
+for layer in decoder.layers:
+    layer.register_forward_hook(lambda _, __, state: states.append(decoder.layernorm(state)))
+batch = run(given["canvases"], pixel_mask=mask)
+states, model.config.auxiliary_loss = torch.stack(states), True
+layers = model.class_labels_classifier(states), model.bbox_predictor(states).sigmoid()
+loss, *_ = model.loss_function(batch.logits, labels, "cpu", batch.pred_boxes, model.config, *layers)
+np.savez(out, **found, padded_logits=batch.logits, padded_boxes=batch.pred_boxes, loss=loss)
 """
 XY = [1, 0, 3, 2]
 
