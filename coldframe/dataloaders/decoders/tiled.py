@@ -95,6 +95,6 @@ def _in_pixels(window: tf.Tensor, example: Example) -> tf.Tensor:
 
 def _cut(boxes: tf.Tensor, window: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """What lies in the window, as fractions of it, and the share of each box that this is."""
-    start, end = (tf.concat([corner] * 2, -1) for corner in tf.split(window, 2, axis=-1))
+    start, end = map(corners, tf.split(window, 2, axis=-1))
     parts = tf.minimum(tf.maximum(boxes, start), end)
     return (parts - start) / (end - start), area(parts) / area(boxes)
