@@ -6,6 +6,7 @@ import shlex
 import sys
 
 from coldframe.cli.summaries import show_summary
+from coldframe.records.kinds import COUNTED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--format", metavar="NAME", help="the format, such as coco, voc or yolo (default: detect)"
+    )
+    parser.add_argument(
+        "--task", choices=list(COUNTED), help="the kind of label to read (default: the richest)"
+    )
+    parser.add_argument(
+        "--ignore",
+        action="append",
+        metavar="VALUE",
+        help="a mask's value, #RRGGBB or name that is no class; or none (default: detect)",
     )
     parser.add_argument(
         "--overwrite",
@@ -47,6 +57,8 @@ def run(args: argparse.Namespace) -> int:
         overwrite=args.overwrite,
         skip_bad_images=args.skip_bad_images,
         individuals=args.individuals,
+        task=args.task,
+        ignore=args.ignore,
     )
     show_summary(f"Converted {args.source} ({summary['format']})", summary)
     if classes := summary["classes"]:

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--tile",
         type=tile_side,
         metavar="PX",
-        help="detect in tiles of this side, or off (default: as trained)",
+        help="predict in tiles of this side, or off (default: as trained)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object, not tables")
 

@@ -30,7 +30,7 @@ def start_from(args: argparse.Namespace) -> tuple[ExperimentConfig, str]:
     """With the run directory. The dataset's settings lie over the recipe's, under the user's."""
     layers = read_layers(args.config_file, args.params_override)
     name = args.experiment or named_experiment(layers)
-    folder = _records(args.data, boxes=bool(name) and from_layers(name, []).task.wants_boxes)
+    folder = _records(args.data, from_layers(name, []).task.label_kind if name else None)
     dataset = nodes.from_file(os.path.join(folder, output.CONFIG))
     model_dir = os.path.expanduser(args.model_dir or _directory(args, name, folder))
     # A run keeps its recipe, though the machine may measure slower today.
@@ -57,7 +57,7 @@ def next_commands(config: ExperimentConfig, model_dir: str) -> str:
     )
 
 
-def _records(source: str, *, boxes: bool) -> str:
+def _records(source: str, task: str | None) -> str:
     if not output.converted_folder(source) and not source.startswith(DEMO_PREFIX):
         if files.is_remote(source):
             raise DataError(
@@ -70,7 +70,7 @@ def _records(source: str, *, boxes: bool) -> str:
                 "--experiment, and the records in task.train_data.input_path, not in --data."
             )
     try:
-        return records_folder(source, boxes=boxes)
+        return records_folder(source, task=task)
     except DataError as error:
         if " --" not in str(error):
             raise

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--tile",
         type=tile,
         metavar="PX",
-        help="detect in tiles of this side, and merge them; or auto, or off (default: as trained)",
+        help="predict in tiles of this side, and merge them; or auto, or off (default: as trained)",
     )
     add_image_size(parser)
     parser.add_argument("--batch_size", type=positive, default=8, metavar="N")
@@ -92,7 +92,7 @@ def run(args: argparse.Namespace) -> int:
         raise
     origin = f"the weights of step {predictor.step}" if predictor.step else args.model_dir
     print(f"{job.entries:,} results for {job.items:,} inputs, from {origin}: {job.path}")
-    for name in dict.fromkeys(forms):
+    for name in job.written:
         print(f"As {name}: {os.path.join(out, name)}")
     if job.faults:
         raise DataError(

@@ -1,4 +1,4 @@
-"""Score COCO results or MOT tracks against their ground truth."""
+"""Score COCO boxes and masks, or MOT tracks, against their ground truth."""
 
 import argparse
 import json
@@ -66,8 +66,9 @@ def _score_tracks(args: argparse.Namespace) -> None:
 
 def _score_boxes(args: argparse.Namespace) -> None:
     from coldframe.evaluation.box_scores import STANDARD_CAP, difficult_notes, score_boxes
-    from coldframe.evaluation.coco_json import check_size, read_truth
-    from coldframe.evaluation.coco_results import read_results
+    from coldframe.evaluation.coco_json import read_json, read_truth
+    from coldframe.evaluation.coco_results import have_masks, read_results
+    from coldframe.evaluation.mask_scores import score_masks
 
     cap = args.max_detections
     if cap < STANDARD_CAP:
@@ -75,11 +76,12 @@ def _score_boxes(args: argparse.Namespace) -> None:
             f"--max_detections is {cap}, but can only raise the cap of {STANDARD_CAP}. "
             "ARmax1 and ARmax10 give the recall with fewer."
         )
-    check_size(expanduser(args.results))  # Before the wait for a large truth.
-    truth = read_truth(expanduser(args.truth), not args.count_difficult)
-    found, notes = read_results(expanduser(args.results), truth)
+    results = read_json(expanduser(args.results))
+    by_masks = have_masks(results)
+    truth = read_truth(expanduser(args.truth), not args.count_difficult, by_masks)
+    found, notes = read_results(expanduser(args.results), truth, results)
     images = [(objects, found[id]) for id, objects in truth.objects.items()]
-    scores = score_boxes(images, truth.names, cap)
+    scores = (score_masks if by_masks else score_boxes)(images, truth.names, cap)
     notes += difficult_notes(images, "Pass --count_difficult")
     most = max(
         (n for one in found.values() for n in Counter(one.classes.tolist()).values()), default=0

@@ -13,7 +13,7 @@ FEWEST_CACHED = 1000
 """A head soon learns fewer views than this by heart."""
 FEATURE_SHARE = 0.55
 """Of the work, for filling the cache of a frozen backbone's features."""
-FEWEST_VIEWS, MOST_VIEWS = 2, 8
+FEWEST_VIEWS = 2
 MOST_CACHED_PIXELS = 5e8
 """Over all views, which keeps DINOv2's features to about 6 GB."""
 PASSES_WHOLE, PASSES_UPPER = 3.0, 2.2
@@ -46,13 +46,15 @@ class Job(NamedTuple):
         """How many of each image the cache can take. 0 where it would save nothing."""
         images = self.work / self.model.backbone.operations(pixels)
         room = min(FEATURE_SHARE * images, MOST_CACHED_PIXELS / pixels) - self.validation_examples
-        views = int(min(room / max(self.train_examples, 1), MOST_VIEWS))
+        views = int(min(room / max(self.train_examples, 1), self.model.useful_views[1]))
         is_worth_one = self.train_examples + self.validation_examples < min(
             0.7 * images, MOST_CACHED_PIXELS / pixels
         )
         return max(views, int(is_worth_one))
 
 
-def views_wanted(examples: int) -> int:
+def views_wanted(model: ImageModelConfig, examples: int) -> int:
     """Of each image, before any time goes to a larger input."""
-    return min(max(math.ceil(FEWEST_CACHED / max(examples, 1)), FEWEST_VIEWS), MOST_VIEWS)
+    return min(
+        max(math.ceil(FEWEST_CACHED / max(examples, 1)), FEWEST_VIEWS), model.useful_views[0]
+    )

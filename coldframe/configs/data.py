@@ -1,7 +1,7 @@
 """Settings of an input pipeline: where records are, how to decode them, how to batch them."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from coldframe import registry
 from coldframe.configs.base import Config, OneOf, Problem, setting
@@ -54,6 +54,9 @@ class HeldOutConfig(Config):
 
 
 class DataConfig(Config):
+    reads_any_tfds: ClassVar[bool] = False
+    """Whether its task finds what it needs in a TFDS dataset's features, without a registry."""
+
     input_path: str | list[str] | dict[str, str | list[str]] = setting(
         "",
         "Record files (globs; a list or comma-separated), an annotation file or a dataset folder. "
@@ -132,7 +135,7 @@ class DataConfig(Config):
             return
         if self.input_path:
             yield "tfds_name", "and input_path are both set. Keep one."
-        if self.tfds_family not in registry.tfds_decoders.names():
+        if not self.reads_any_tfds and self.tfds_family not in registry.tfds_decoders.names():
             yield "tfds_name", f"cannot be used: {registry.tfds_decoders.unknown(self.tfds_name)}"
         if not self.tfds_split:
             yield "tfds_split", "must be set with tfds_name, for example to train."

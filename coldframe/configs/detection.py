@@ -35,6 +35,8 @@ class BoxDataConfig(DataConfig):
 class ImageModelConfig(ModelConfig):
     fewest_examples: ClassVar[int] = 3000
     """A run that sees fewer gains more from further steps than from further pixels."""
+    useful_views: ClassVar[tuple[int, int]] = 8, 8
+    """Of each image in a cache: the most that matter more than a larger input, and the most."""
 
     input_size: list[int] | Auto = setting(
         [640, 640, 3], "Height, width and 3 channels.", at_least=1, at_most=8192
@@ -76,15 +78,27 @@ class ImageModelConfig(ModelConfig):
             yield "input_size", f"must be [height, width, 3], not {self.input_size}."
 
 
-class DetectionTaskConfig(TaskConfig):
+class TiledTaskConfig(TaskConfig):
     model: ImageModelConfig = setting(ImageModelConfig, "The network.")
-    max_num_eval_detections: int | Auto = setting(
-        100, "Most detections scored per image; auto scores all that are kept.", at_least=1
-    )
     tile: int | Auto | None = setting(
         None,
-        "Learn, score and predict in tiles with this longer side; auto does if objects need it.",
+        "Learn, score and predict in tiles with this longer side; auto does if detail needs it.",
         at_least=SMALLEST_TILE,
+    )
+
+    @property
+    def scoring_keys(self) -> tuple[str, ...]:
+        return *super().scoring_keys, "tile"
+
+    def resize(self, size: int | tuple[int, int]) -> None:
+        """Makes a trained model run at another size."""
+        self.model.resize(size)
+        self.cached_views = None
+
+
+class DetectionTaskConfig(TiledTaskConfig):
+    max_num_eval_detections: int | Auto = setting(
+        100, "Most detections scored per image; auto scores all that are kept.", at_least=1
     )
     ignore_difficult: bool = setting(
         True, "In scoring, objects marked difficult are neither missed nor found, as in VOC."
@@ -102,4 +116,4 @@ class DetectionTaskConfig(TaskConfig):
 
     @property
     def scoring_keys(self) -> tuple[str, ...]:
-        return *super().scoring_keys, "max_num_eval_detections", "ignore_difficult", "tile"
+        return *super().scoring_keys, "max_num_eval_detections", "ignore_difficult"

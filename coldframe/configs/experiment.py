@@ -1,7 +1,7 @@
 """The top of every config: where to run, what to learn, and for how long."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from coldframe.configs.auto import Auto
 from coldframe.configs.base import Config, Listed, Problem, setting
@@ -93,9 +93,9 @@ class TaskConfig(Config):
         return "validation_data.", "annotation_file"
 
     @property
-    def wants_boxes(self) -> bool:
-        """Whether a source that has both boxes and keypoints is read for its boxes."""
-        return not hasattr(self, "skeleton")
+    def label_kind(self) -> str:
+        """What a source is read for, as `convert --task` names it."""
+        return "keypoints" if hasattr(self, "skeleton") else "boxes"
 
     @property
     def loss_grows_with_batch(self) -> bool:
@@ -181,6 +181,15 @@ class TrainerConfig(Config):
         None, "First and last step to profile for TensorBoard.", at_least=1
     )
     callbacks: list[CallbackChoice] = setting([], "Registered callbacks, by name.")
+
+    @classmethod
+    def by_epochs(
+        cls, epochs: int, epoch: int, optimization: OptimizationConfig
+    ) -> "TrainerConfig":
+        """It reports, saves and scores after every `epoch` steps."""
+        names = "steps_per_loop", "summary_interval", "checkpoint_interval", "validation_interval"
+        intervals: Any = dict.fromkeys(names, epoch)
+        return cls(train_steps=epochs * epoch, optimizer_config=optimization, **intervals)
 
     def problems(self) -> Iterator[Problem]:
         if (self.train_steps is None) == (self.train_epochs is None):

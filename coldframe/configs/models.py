@@ -42,6 +42,21 @@ class ResNet(Config):
         return RESNET_OPERATIONS[self.model_id] * pixels
 
 
+class DilatedResNet(Config):
+    """A residual network whose last stages spread their kernels, and keep their stride."""
+
+    model_id: Literal[50, 101] = setting(50, "The number of layers.")
+    output_stride: Literal[8, 16] = setting(16, "Of its last level, which is 3 or 4.")
+    multigrid: list[int] | None = setting(
+        None, "Multiplies the dilation of each of the last three blocks.", at_least=1
+    )
+    stem_type: Literal["v0", "v1"] = setting("v0", "One 7x7 convolution, or three of 3x3.")
+
+    def problems(self) -> Iterator[Problem]:
+        if self.multigrid is not None and len(self.multigrid) != 3:
+            yield "multigrid", "must hold three numbers, such as [1, 2, 4]."
+
+
 class MobileNet(Config):
     """A network of inverted residual blocks."""
 

@@ -55,6 +55,14 @@ class Muon(AdamW):
         return ParameterGroup(pattern=self.pattern).matches(name)
 
 
+class RMSProp(OptimizerSettings):
+    rho: float = setting(0.9, "Decay of the mean squared gradient.", at_least=0, at_most=1)
+    momentum: float = setting(0.0, "Share of the last update kept.", at_least=0, at_most=1)
+    epsilon: float = setting(
+        1e-7, "Added to the mean square; without momentum, to its root.", above=0
+    )
+
+
 class Stepwise(Config):
     boundaries: list[int] = setting(
         [], "Last step of each value but the final one.", at_least=0, scales="steps"
@@ -80,6 +88,30 @@ class Cosine(Config):
         None, "Length; null is the whole run.", at_least=1, scales="steps"
     )
     alpha: float = setting(0.0, "Final rate, as a share of the first.", at_least=0, at_most=1)
+
+    @property
+    def peak(self) -> float:
+        return self.initial_learning_rate
+
+
+class Polynomial(Config):
+    initial_learning_rate: float = setting(0.1, "The rate at step 0.", at_least=0, scales="rate")
+    decay_steps: int | None = setting(
+        None, "Length; null is the whole run.", at_least=1, scales="steps"
+    )
+    end_learning_rate: float = setting(1e-4, "The rate from then on.", at_least=0, scales="rate")
+    power: float = setting(1.0, "Of the share of the length that is left.", at_least=0)
+
+    @property
+    def peak(self) -> float:
+        return self.initial_learning_rate
+
+
+class Exponential(Config):
+    initial_learning_rate: float = setting(0.1, "The rate at step 0.", at_least=0, scales="rate")
+    decay_steps: int = setting(1000, "Steps for one decay_rate.", at_least=1, scales="steps")
+    decay_rate: float = setting(0.9, "Multiplies the rate each decay_steps.", above=0, at_most=1)
+    staircase: bool = setting(False, "Fall at once each time, and not steadily.")
 
     @property
     def peak(self) -> float:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from coldframe.configs.auto import Means
 from coldframe.errors import ConfigError
+from coldframe.records.kinds import kind_of
 from coldframe.registry import Registry
 
 
@@ -18,6 +19,11 @@ class DatasetFacts(NamedTuple):
     """The `task` section of its data.yaml."""
     box_side: float = 1.0
     """The median of the first training boxes, as a share of the side of their images."""
+
+    @property
+    def kind(self) -> str | None:
+        """The richest of keypoints, masks, classes, pixels and boxes that it holds."""
+        return kind_of(self.splits["train"])
 
     @property
     def examples(self) -> tuple[int, int]:

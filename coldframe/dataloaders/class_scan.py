@@ -31,7 +31,7 @@ def scan_classes(reader: Reader | None, config: TaskConfig) -> dict[int, str] | 
         return found
     check_sample(reader)
     raise DataError(
-        f"{reader.source.parts[0].path}: no record has an object, so there is no class to learn."
+        f"{reader.source.parts[0].path}: no record has a label, so there is no class to learn."
     )
 
 

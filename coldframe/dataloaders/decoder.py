@@ -12,6 +12,8 @@ from coldframe.dataloaders.images import load_image
 from coldframe.ops.lookup import fingerprint
 
 Example = dict[str, Any]
+LABEL_IMAGE = "label_image"
+"""In a loaded example: [h, w] signed integers, each pixel's output of the model or else -1."""
 
 
 class Decoder:

@@ -1,12 +1,20 @@
-"""Measures a dataset of boxes, for settings that are left to the data."""
+"""Measures a dataset, for settings that are left to the data."""
 
 import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from coldframe.dataloaders.checks import FILES_CHECKED, RECORDS_CHECKED, explained, loaded_examples
+from coldframe.dataloaders.checks import (
+    FILES_CHECKED,
+    RECORDS_CHECKED,
+    check_sample,
+    explained,
+    loaded_examples,
+)
+from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.faults import FAULT
 from coldframe.dataloaders.reader import Reader
 from coldframe.dataloaders.streams import as_graph
@@ -38,19 +46,26 @@ class Sizes(NamedTuple):
         return weights / (weights.sum() or 1)
 
 
-def sample_sizes(reader: Reader, boxes: str = "groundtruth_boxes") -> Sizes:
-    """Images are decoded, since records may lack their size. `boxes` names the objects."""
-    files = min(len(reader.source.parts), FILES_CHECKED)
-    sample = reader.source.sample(files, RECORDS_CHECKED // files)
+def sampled_examples(reader: Reader, count: int = RECORDS_CHECKED) -> Iterator[Example]:
+    """The first sound ones of several files, without pixels but with their true size."""
+    files, is_empty = min(len(reader.source.parts), FILES_CHECKED), True
+    sample = reader.source.sample(files, count // files)
     with explained(reader):
-        # A record may hold a whole clip.
-        loaded = itertools.islice(loaded_examples(reader, sample), RECORDS_CHECKED)
-        examples = [example for example in loaded if not example[FAULT]]
-    if not examples:
+        for example in itertools.islice(loaded_examples(reader, sample), count):  # Of clips too.
+            if not example[FAULT]:
+                is_empty = False
+                yield example
+    if is_empty:
+        check_sample(reader)
         raise DataError(
             f"{reader.source.parts[0].path}: starts with no sound example, so the model cannot be "
             "sized. `coldframe inspect` lists the faults."
         )
+
+
+def sample_sizes(reader: Reader, boxes: str = "groundtruth_boxes") -> Sizes:
+    """`boxes` names the objects."""
+    examples = list(sampled_examples(reader))
     images = np.array([(e["height"], e["width"]) for e in examples], float)
     corners = [e[boxes].reshape(-1, 4) for e in examples]
     classes = [np.zeros(len(own)) for own in corners]

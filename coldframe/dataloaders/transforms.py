@@ -13,11 +13,11 @@ from coldframe.configs.data import ParserConfig
 from coldframe.configs.loading.loader import checked_copy
 from coldframe.configs.skeleton import Skeleton
 from coldframe.configs.transforms import TransformChoice, listed
-from coldframe.dataloaders.decoder import Example
+from coldframe.dataloaders.decoder import LABEL_IMAGE, Example
 from coldframe.dataloaders.faults import FAULT, NOTES
 from coldframe.dataloaders.streams import as_graph
 from coldframe.errors import ConfigError
-from coldframe.ops import random
+from coldframe.ops import patches, random
 from coldframe.ops.affine import Affine
 from coldframe.ops.boxes import corners
 from coldframe.ops.transforms.sample import IS_FOCUS, Sample, whole_pixels
@@ -30,8 +30,8 @@ SALT = 0x7F4A7C15
 """Keeps the list's draws apart from those that the parser makes of the same seed."""
 _LABEL = "groundtruth_"
 _NAMES = "groundtruth_names"  # As stored, so not one for each box.
-_MASKS, _LABEL_IMAGE = "groundtruth_instance_masks", "label_image"
-_MOVED = {"image", "groundtruth_keypoints", _MASKS, _LABEL_IMAGE}
+_MASKS = "groundtruth_instance_masks"
+_MOVED = {"image", "groundtruth_keypoints", _MASKS, LABEL_IMAGE}
 _ABOUT_THE_FILE = {"height", "width", "source_id", "file_name", "file", "record", FAULT, NOTES}
 
 
@@ -113,6 +113,8 @@ class Transforms:
         size = size_of(example["image"])
         number = tf.shape(next(iter(objects.values())))[0] if objects else 0
         boxes = objects.pop("boxes", tf.tile([[0.0, 0.0, 1.0, 1.0]], [number, 1])) * corners(size)
+        if patches.FRAMES in objects:
+            objects[patches.FRAMES] *= size[:, None]
         points = objects.pop("keypoints", tf.zeros([tf.shape(boxes)[0], 0, 2])) * size
         visibility = objects.pop("visibility", tf.fill(tf.shape(points)[:2], 2))
         order = self._skeleton.mirror_order if self._skeleton and points.shape[1] != 0 else []
@@ -121,7 +123,7 @@ class Transforms:
             focus = example["crop_box"] * corners(size)
             objects[IS_FOCUS] = tf.range(tf.shape(boxes)[0]) == example["object_index"]
         masks = objects.pop("instance_masks", tf.zeros([tf.shape(boxes)[0], 0, 0], tf.uint8))
-        planes = masks, example.get(_LABEL_IMAGE, tf.zeros([0, 0], tf.int32))
+        planes = masks, example.get(LABEL_IMAGE, tf.zeros([0, 0], tf.int32))
         labels = boxes, points, visibility, *planes, objects, focus, tf.constant(order, tf.int32)
         # A faulty example is skipped, but its stand-in image still shows in its group's pictures.
         is_sound = tf.fill(tf.shape(boxes)[:1], tf.equal(example.get(FAULT, ""), ""))
@@ -159,9 +161,11 @@ def _as_example(item: _Pending, example: Example) -> Example:
         "visibility": sample.visibility,
         "instance_masks": sample.masks,
     }
+    if patches.FRAMES in labels:
+        labels[patches.FRAMES] /= sample.size[:, None]
     changes = {_LABEL + name: values for name, values in labels.items()}
     changes["height"], changes["width"] = tf.unstack(tf.cast(sample.size, tf.int64), 2)
-    changes |= {"image": sample.image, _LABEL_IMAGE: sample.label_image}
+    changes |= {"image": sample.image, LABEL_IMAGE: sample.label_image}
     changes["crop_box"] = sample.focus / corners(sample.size)
     if IS_FOCUS in labels:
         rows = tf.cast(tf.where(labels[IS_FOCUS])[:, 0], tf.int32)

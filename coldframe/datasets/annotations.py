@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+Painter = Callable[[tuple[int, int]], dict[str, Any]]
+"""Gives COCO's run lengths on an image of this height and width, or raises ValueError."""
+
 
 class Box(NamedTuple):
     """One object as it was written: its corners may be out of order, or outside the image."""
@@ -26,6 +29,8 @@ class Box(NamedTuple):
     """A confidence, which tells a model's results from labels."""
     keypoints: Any = None
     """An array of [P, 3] x, y and visibility, where the format has them."""
+    mask: Painter | None = None
+    """For a shape that is stored as pixels, and not as `polygons`."""
 
 
 @dataclass(slots=True)

@@ -19,6 +19,8 @@ from coldframe.records import keys
 # Rounding in a file of fractions moves an edge by less than this many pixels.
 _ROUNDING = 0.01
 _MAX_FRACTION = 2.0
+OWN_CLASSES = {"annotation_file": None, "model": {"num_classes": None}}
+"""Settings for data.yaml that undo what a recipe says about its own dataset."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,25 @@ class BoxItem:
 
     def load(self, notes: Notes) -> tuple[StoredImage, list[Box]] | None:
         """The upright image and its boxes in fractions, or None for a bad image that is skipped."""
+        loaded = self.load_with_sources(notes)
+        return loaded and (loaded[0], [box for _, box in loaded[2]])
+
+    def load_with_sources(
+        self, notes: Notes
+    ) -> tuple[StoredImage, int, list[tuple[Box, Box]]] | None:
+        """The image, the turn that its labels needed, and each box as written and as mended."""
+        if (image := self.load_image(notes)) is None:
+            return None
+        turn = self.pending_turn(image, self.labels.size, notes)
+        if (declared := self.labels.size) and declared != labelled_size(image, turn):
+            notes.count(
+                "Images whose declared size is wrong, so that their real size was used",
+                f"{self.name} is {image.width}x{image.height} and not {declared[0]}x{declared[1]}",
+            )
+        pairs = ((box, self._mend(box, image, turn, notes)) for box in self.labels.boxes)
+        return image, turn, [(written, box) for written, box in pairs if box]
+
+    def load_image(self, notes: Notes) -> StoredImage | None:
         try:
             image = self._image()
         except DataError as error:
@@ -68,9 +89,7 @@ class BoxItem:
             notes.count("Images stored anew as 8-bit RGB", self.name)
         if image.is_stretched:
             notes.count("16-bit images stretched to keep their contrast", self.name)
-        turn = self._pending_turn(image, notes)
-        mended = (self._mend(box, image, turn, notes) for box in self.labels.boxes)
-        return image, [box for box in mended if box]
+        return image
 
     def _image(self) -> StoredImage:
         if self.labels.embedded is None:
@@ -78,12 +97,14 @@ class BoxItem:
         name = f"{self.labels.file}, the embedded {self.path.name}"
         return stored_image(name, self.labels.embedded())
 
-    def _pending_turn(self, image: StoredImage, notes: Notes) -> int:
+    def pending_turn(
+        self, image: StoredImage, declared: tuple[int, int] | None, notes: Notes
+    ) -> int:
         """The EXIF turn that the labels still need: 1 if they were drawn on the upright image.
 
         Some tools show the unturned pixels. Only the size that they declare gives them away.
         """
-        declared, upright = self.labels.size, (image.width, image.height)
+        upright = image.width, image.height
         can_tell = image.orientation >= 5 and image.width != image.height
         turned = "Images turned upright by their EXIF tag"
         if can_tell and declared == upright[::-1]:
@@ -94,11 +115,6 @@ class BoxItem:
         elif image.orientation != 1:
             doubt = "where no declared size tells how the labels were drawn"
             notes.count(f"{turned}, {doubt}, so they are taken as upright", self.name)
-        if declared and declared != upright:
-            notes.count(
-                "Images whose declared size is wrong, so that their real size was used",
-                f"{self.name} is {image.width}x{image.height} and not {declared[0]}x{declared[1]}",
-            )
         return 1
 
     def _where(self, box: Box) -> str:
@@ -147,6 +163,17 @@ def _upright(points: Any, turn: int) -> list[float]:
     return np.column_stack(upright_point(points[:, 0], points[:, 1], turn)).ravel().tolist()
 
 
+def image_features(image: StoredImage, name: str, source_id: str) -> dict[str, Feature]:
+    return {
+        keys.ENCODED: strings([image.encoded]),
+        keys.FORMAT: strings([image.format]),
+        keys.FILE_NAME: strings([name]),
+        keys.SOURCE_ID: strings([source_id]),
+        keys.HEIGHT: ints([image.height]),
+        keys.WIDTH: ints([image.width]),
+    }
+
+
 def box_features(
     image: StoredImage,
     name: str,
@@ -156,13 +183,7 @@ def box_features(
 ) -> dict[str, Feature]:
     """The features of a detection record. Corners are fractions of the image's size."""
     pixels = image.width * image.height
-    return {
-        keys.ENCODED: strings([image.encoded]),
-        keys.FORMAT: strings([image.format]),
-        keys.FILE_NAME: strings([name]),
-        keys.SOURCE_ID: strings([source_id]),
-        keys.HEIGHT: ints([image.height]),
-        keys.WIDTH: ints([image.width]),
+    return image_features(image, name, source_id) | {
         keys.XMIN: floats(box.corners[0] for box in boxes),
         keys.YMIN: floats(box.corners[1] for box in boxes),
         keys.XMAX: floats(box.corners[2] for box in boxes),

@@ -13,15 +13,16 @@ import filelock
 from coldframe import files
 from coldframe.console import log
 from coldframe.datasets import output
-from coldframe.datasets.conversion import read_dataset, write_dataset
+from coldframe.datasets.conversion import read_dataset, write_dataset, wrong_kind
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.registry import DEMO_PREFIX, dataset_formats, demo_datasets, find_formats
+from coldframe.datasets.registry import DEMO_PREFIX, demo_datasets, find_formats
 from coldframe.datasets.source import Source, signature
 from coldframe.datasets.splits import no_such_split, scored_whole
 from coldframe.datasets.tfrecord import holds_records
 from coldframe.errors import DataError
+from coldframe.records import kinds
 
-READING = 3
+READING = 4
 """Raised whenever a source is read differently, so that older conversions are not used again."""
 
 
@@ -40,39 +41,49 @@ def is_dataset_source(input_path: str) -> bool:
     return not holds_records(source.path) and bool(find_formats(source))
 
 
-def records_folder(input_path: str, *, hold_out: bool = True, boxes: bool = False) -> str:
+def records_folder(input_path: str, *, hold_out: bool = True, task: str | None = None) -> str:
     """As `converted`, and for a converted folder in a bucket too."""
     ready = output.converted_folder(input_path)
-    return ready or str(converted(input_path, hold_out=hold_out, boxes=boxes))
+    folder = ready or str(converted(input_path, hold_out=hold_out, task=task))
+    check_kind(input_path, folder, task)
+    return folder
+
+
+def check_kind(source: str, folder: str, task: str | None) -> None:
+    """Refuses labels that a task cannot learn from. Boxes are any plugin's default, so are lax."""
+    counts = output.read_summary(folder)["splits"].get("train", {})
+    has_other_records = kinds.kind_of(counts) in ("classes", "pixels")
+    is_strict = has_other_records or task not in ("boxes", "keypoints")
+    if task and is_strict and kinds.COUNTED[task] not in counts:
+        raise wrong_kind(source, counts, task)
 
 
 def converted(
-    input_path: str, *, hold_out: bool = True, only: str | None = None, boxes: bool = False
+    input_path: str, *, hold_out: bool = True, only: str | None = None, task: str | None = None
 ) -> Path:
     """The folder that holds the data.yaml of this source. Its notes are logged on every call.
 
     Turn `hold_out` off when training and validation name different sources. A source of one
     split then stays whole, and both sides of its data.yaml name all of it. `only` does the same
-    with the split of that name alone. With `boxes`, keypoints are read as a detector needs them.
+    with the split of that name alone. `task` is the kind of label to read, if there is a choice.
     """
     if ready := output.converted_folder(input_path):
         return Path(ready)
-    format, hold_out = None, hold_out and not only
+    hold_out = hold_out and not only
     if input_path.startswith(DEMO_PREFIX):
         name = input_path.removeprefix(DEMO_PREFIX)
         demo_datasets.get(name)
+        task = None
     else:
         input_path = os.path.abspath(os.path.expanduser(input_path))
         name = Path(input_path).stem
-        if boxes and (found := list(find_formats(Source(Path(input_path))))):
-            format = dataset_formats.get(found[0]).boxes_as
     # The name goes into globs and comma-separated lists of paths.
     name = "".join(character if character.isalnum() else "_" for character in name[:40])
-    key = _hash([input_path, hold_out, output.FORMAT_VERSION, *filter(None, [only, format])])
+    key = _hash([input_path, hold_out, output.FORMAT_VERSION, *filter(None, [only, task])])
     home = files.cache_dir() / "datasets" / f"{name}-{key}"
     home.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(home / "lock"):
-        folder = _current(home) or _renew(input_path, home, format, only, hold_out)
+        folder = _current(home) or _renew(input_path, home, task, only, hold_out)
     for note in output.read_summary(folder)["notes"]:
         log.warning(note)
     return folder
@@ -102,17 +113,15 @@ def _current(home: Path) -> Path | None:
     return folder if is_current else None
 
 
-def _renew(
-    input_path: str, home: Path, format: str | None, only: str | None, hold_out: bool
-) -> Path:
+def _renew(input_path: str, home: Path, task: str | None, only: str | None, hold_out: bool) -> Path:
     log.info(f"Converting {input_path} into {home}")
-    source = Source(Path(input_path))
+    source = Source(Path(input_path), task=task)
     if input_path.startswith(DEMO_PREFIX):
         generate = demo_datasets.get(input_path.removeprefix(DEMO_PREFIX))
         source.has(Path(inspect.getfile(generate)))
         format, dataset = input_path, generate()
     else:
-        format, dataset = read_dataset(source, format)
+        format, dataset = read_dataset(source)
     if only:
         dataset = _one_split(dataset, only, source)
     new = home / "new"

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from coldframe import files
@@ -16,6 +17,7 @@ from coldframe.datasets.source import Source
 from coldframe.datasets.splits import arrange
 from coldframe.datasets.tfrecord import holds_records
 from coldframe.errors import DataError
+from coldframe.records import kinds
 
 
 def convert(
@@ -27,6 +29,8 @@ def convert(
     overwrite: bool = False,
     skip_bad_images: bool = False,
     individuals: str | None = None,
+    task: str | None = None,
+    ignore: Sequence[str | int] | None = None,
 ) -> output.Summary:
     """Writes records, a label map, data.yaml and summary.json into the folder `out`.
 
@@ -35,24 +39,35 @@ def convert(
     """
     if individuals not in (None, "separate", "joined"):
         raise DataError(f'--individuals is "{individuals}". Give separate or joined.')
+    if task is not None and task not in kinds.COUNTED:
+        raise DataError(f'--task is "{task}". Give one of {", ".join(kinds.COUNTED)}.')
     folder = _local(out).resolve()
     output.check_destination(folder, overwrite=overwrite)
     name = os.fspath(source)
     if name.startswith(DEMO_PREFIX):
-        if images or format:
-            raise DataError(f"{name}: is generated, so it takes neither --images nor --format.")
+        if images or format or task or ignore:
+            raise DataError(
+                f"{name}: is generated, so it takes neither --images nor any other choice."
+            )
         dataset = demo_datasets.get(name.removeprefix(DEMO_PREFIX))()
         return write_dataset(dataset, folder, name, Notes(), overwrite=overwrite)
     pictures = _local(images) if images else None
     if pictures and not pictures.is_dir():
         raise DataError(f"{images}: is not a folder. Give --images the folder of the images.")
     opened = Source(
-        _local(source), images=pictures, skip_bad_images=skip_bad_images, individuals=individuals
+        _local(source),
+        images=pictures,
+        skip_bad_images=skip_bad_images,
+        individuals=individuals,
+        task=task,
+        ignore=None if ignore is None else list(map(str, ignore)),
     )
     format, dataset = read_dataset(opened, format)
     if individuals and format != "deeplabcut":
         raise DataError(f"{source}: is read as {format}, which takes no --individuals. Drop it.")
-    return write_dataset(dataset, folder, format, opened.notes, overwrite=overwrite)
+    if ignore is not None and format != "mask_images":
+        raise DataError(f"{source}: is read as {format}, which takes no --ignore. Drop it.")
+    return write_dataset(dataset, folder, format, opened.notes, overwrite=overwrite, task=task)
 
 
 def read_dataset(source: Source, format: str | None = None) -> tuple[str, Dataset]:
@@ -68,6 +83,9 @@ def read_dataset(source: Source, format: str | None = None) -> tuple[str, Datase
     if not any(found.values()):
         raise _nothing_found(source, format)
     chosen, *others = found
+    wants_objects = not format and source.task not in (None, "keypoints")
+    if wants_objects and (plainer := dataset_formats.get(chosen).boxes_as):
+        return read_dataset(source, plainer)
     for other in others:
         if unread := [path for path in found[other] if path not in found[chosen]]:
             source.notes.add(
@@ -88,7 +106,9 @@ def write_dataset(
     *,
     overwrite: bool = False,
     hold_out: bool = True,
+    task: str | None = None,
 ) -> output.Summary:
+    """It refuses a dataset that does not give the kind of label that `task` names."""
     with output.staged(out, overwrite=overwrite) as folder:
         totals, notes = _write_splits(dataset, folder, notes, hold_out)
         for split in ("train", "val"):
@@ -96,6 +116,8 @@ def write_dataset(
                 raise DataError(
                     f"Nothing is left of the {split} split of {dataset.origin}. {' '.join(notes)}"
                 )
+        if task and kinds.COUNTED[task] not in totals["train"].counts:
+            raise wrong_kind(dataset.origin, totals["train"].counts, task)
         if totals["train"].counts.get("objects") == 0:
             raise DataError(
                 f"The train split of {dataset.origin} has no object to learn from. Check that its "
@@ -111,6 +133,17 @@ def write_dataset(
         examples = {split: total.examples for split, total in totals.items()}
         output.write_descriptions(folder, dataset, examples, summary)
     return summary
+
+
+def wrong_kind(source: str, counts: Mapping[str, int], wanted: str) -> DataError:
+    kind = kinds.kind_of(counts)
+    held = f"{kinds.MEANINGS[kind]}, not" if kind else "no"
+    is_poorer = kind in ("boxes", "masks") and wanted != "keypoints"
+    again = f" If its source has them, convert that again with --task={wanted}." * is_poorer
+    return DataError(
+        f"{source}: holds {held} {kinds.MEANINGS[wanted]}.{again} With neither a task nor a "
+        "recipe named, `coldframe train --data` picks a recipe that suits it."
+    )
 
 
 def _write_splits(

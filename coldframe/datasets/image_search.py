@@ -31,14 +31,14 @@ def image_roots(source: Source) -> Iterator[list[Path]]:
     yield [source.images or source.folder]
     for parent in () if source.images else source.folder.parents[:2]:
         try:
-            near = sorted(path for path in parent.iterdir() if _is_image_folder(path.name))
+            near = sorted(path for path in parent.iterdir() if is_image_folder(path.name))
         except OSError:
             return
         if near := [path for path in near if path.is_dir()]:
             yield near
 
 
-def _is_image_folder(name: str) -> bool:
+def is_image_folder(name: str) -> bool:
     is_split = split_worded(name) and split_called(name.rstrip("0123456789"))
     return bool(is_split or _IMAGE_FOLDER.fullmatch(name))
 

@@ -135,6 +135,20 @@ def upright_point(x: Any, y: Any, orientation: int) -> tuple[Any, Any]:
     return 1 - x if orientation in (2, 3, 6, 7) else x, 1 - y if orientation in (3, 4, 7, 8) else y
 
 
+def upright_pixels(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """`upright_point`, for an [h, w] array that lies on the unturned image."""
+    pixels = pixels.T if orientation >= 5 else pixels
+    down, across = (-1 if orientation in turns else 1 for turns in ((3, 4, 7, 8), (2, 3, 6, 7)))
+    return np.ascontiguousarray(pixels[::down, ::across])
+
+
+def opened(
+    path: files.PathLike, embedded: bytes | None = None
+) -> contextlib.AbstractContextManager[Image.Image]:
+    """The file as it is stored. Within the block, a fault in it raises DataError."""
+    return _opened(_read(path, embedded), path)
+
+
 def _read(path: files.PathLike, embedded: bytes | None = None) -> bytes:
     try:
         size = files.size(path) if embedded is None else len(embedded)

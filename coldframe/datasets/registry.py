@@ -9,6 +9,8 @@ from coldframe.datasets.source import Source
 from coldframe.registry import Registry
 
 DEMO_PREFIX = "demo:"
+LAST_RESORT = -100
+"""The priority of a format that many folders fit by chance."""
 Priority = int | Callable[[Source], int]
 
 
@@ -18,6 +20,7 @@ class DatasetFormat:
     read: Callable[[Source, list[Path]], Dataset]
     priority: Priority
     boxes_as: str | None = None
+    task: str | None = None
 
     def rank(self, source: Source) -> int:
         return self.priority(source) if callable(self.priority) else self.priority
@@ -38,15 +41,17 @@ def register_dataset_format(
     *,
     priority: Priority = 0,
     boxes_as: str | None = None,
+    task: str | None = None,
 ) -> None:
     """Adds `coldframe convert --format=name`.
 
     `find(source)` is quick, and gives the source's files that are in this format, if any.
     `read(source, those_files)` reads them. Where several formats find files, the highest
     `priority` wins; the built-in box formats lie between -80 and 0. It may be a function of the
-    source. `boxes_as` names the format that reads the same files for a detector.
+    source. `boxes_as` names the format that reads the same files for a detector. A format with a
+    `task` holds only that kind of label, and comes first where that kind is wanted.
     """
-    dataset_formats.add(name, DatasetFormat(find, read, priority, boxes_as))
+    dataset_formats.add(name, DatasetFormat(find, read, priority, boxes_as, task))
 
 
 def register_demo_dataset(name: str, generate: Callable[[], Dataset]) -> None:
@@ -56,5 +61,17 @@ def register_demo_dataset(name: str, generate: Callable[[], Dataset]) -> None:
 
 def find_formats(source: Source) -> dict[str, list[Path]]:
     """The files that each format finds in `source`, the preferred format first."""
-    names = sorted(dataset_formats.names(), key=lambda n: -dataset_formats.get(n).rank(source))
-    return {name: paths for name in names if (paths := dataset_formats.get(name).find(source))}
+
+    def order(name: str) -> tuple[bool, bool, int]:
+        format = dataset_formats.get(name)
+        is_other = bool(source.task) and format.task != source.task
+        # Folders of classes never come before files of labels.
+        return (rank := format.rank(source)) <= LAST_RESORT, is_other, -rank
+
+    found: dict[str, list[Path]] = {}
+    for name in sorted(dataset_formats.names(), key=order):
+        format = dataset_formats.get(name)
+        is_needless = found and format.rank(source) <= LAST_RESORT
+        if not is_needless and (paths := format.find(source)):
+            found[name] = paths
+    return found

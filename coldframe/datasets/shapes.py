@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from coldframe.datasets.annotations import Box, around, enclosing
+from coldframe.datasets.annotations import Box, Painter, around, enclosing
 from coldframe.datasets.parsing import values
 from coldframe.errors import DataError
 from coldframe.records.documents import shown
@@ -21,6 +21,7 @@ class Shape(NamedTuple):
     corners: Sequence[float]
     polygons: Sequence[Sequence[float]] = ()
     is_enclosing: bool = False
+    mask: Painter | None = None
 
     def box(self, name: str, place: str, **flags: Any) -> Box:
         return Box(name, place=place, **self._asdict(), **flags)
@@ -59,8 +60,8 @@ def ellipse(x: float, y: float, radius_x: float, radius_y: float, angle: float =
     return Shape(around(x, y, width, height), [_turned(offsets, angle, x, y)], True)
 
 
-def mask(corners: Sequence[float]) -> Shape:
-    return Shape(corners, is_enclosing=True)
+def mask(corners: Sequence[float], painter: Painter | None = None) -> Shape:
+    return Shape(corners, is_enclosing=True, mask=painter)
 
 
 def outline(points: object, where: str) -> list[float]:

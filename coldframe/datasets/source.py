@@ -3,7 +3,7 @@
 import codecs
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ class Source:
         images: Path | None = None,
         skip_bad_images: bool = False,
         individuals: str | None = None,
+        task: str | None = None,
+        ignore: Sequence[str] | None = None,
     ) -> None:
         self.path = Path(os.path.abspath(path))
         self.is_file = not self.path.is_dir()
@@ -35,6 +37,10 @@ class Source:
         self.images = Path(os.path.abspath(images)) if images else None
         self.skip_bad_images = skip_bad_images
         self.individuals = individuals
+        self.task = task
+        """The kind of label that is wanted, of `records.kinds`. None takes what there is."""
+        self.ignore = ignore
+        """The values of masks that are no class. None tells them from the masks."""
         self.notes = Notes()
         self.signatures: dict[str, str] = {}
         """The state of each file and folder that was consulted, from just before it was read."""

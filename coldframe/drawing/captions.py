@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from coldframe.drawing.colours import colour_of, ink_on
+from coldframe.drawing.colours import Colour, colour_of, ink_on
 
 MOST_HIDDEN = 0.4
 """Of another object, by one caption."""
@@ -50,7 +50,7 @@ def draw_captions(picture: Image.Image, captions: Sequence[Caption], size: int) 
     if is_crowded and len(captions) > ALWAYS_TRIED:
         return False
     for at, tag in tags.items():
-        _draw_tag(picture, tag, captions[at].text, captions[at].key, size)
+        _draw_tag(picture, tag, captions[at].text, colour_of(captions[at].key), size)
     return len(tags) == len(captions)
 
 
@@ -66,11 +66,22 @@ def draw_legend(
     corners = [(x, y, x + width - 1, y + height - 1) for y in tops for x in lefts]
     x, y, right, _ = min(corners, key=lambda c: _shared(c, [shape.box for shape in shapes]).sum())
     for at, (key, text) in enumerate(texts.items()):
-        _draw_tag(picture, (x, y + at * row, right, y + (at + 1) * row - 1), text, key, size)
+        _draw_tag(
+            picture, (x, y + at * row, right, y + (at + 1) * row - 1), text, colour_of(key), size
+        )
 
 
-def _draw_tag(picture: Image.Image, tag: Box, text: str, key: int, size: int) -> None:
-    pen, colour = ImageDraw.Draw(picture), colour_of(key)
+def draw_key(image: np.ndarray, lines: Sequence[tuple[str, Colour]]) -> np.ndarray:
+    """A copy, with each line on its colour at the top left."""
+    picture, size = Image.fromarray(image), max(9, round(min(image.shape[:2]) / 28))
+    for at, (line, colour) in enumerate(lines[:LEGEND_ROWS]):
+        width, row = _extent(text := " ".join(line.split()), size)
+        _draw_tag(picture, (0, at * row, width - 1, (at + 1) * row - 1), text, colour, size)
+    return np.array(picture)
+
+
+def _draw_tag(picture: Image.Image, tag: Box, text: str, colour: Colour, size: int) -> None:
+    pen = ImageDraw.Draw(picture)
     pen.rectangle(tag, fill=colour)
     pen.text((tag[0] + size // 4, tag[1]), text, fill=ink_on(colour), font=_font(size))
 

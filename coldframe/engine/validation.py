@@ -34,6 +34,8 @@ class Evaluation:
     """Pictures with their captions, the worst first."""
     loss_names: list[str] = field(default_factory=list)
     """Those of the metrics that are losses."""
+    legend: str = ""
+    """How to read the pictures."""
 
     def line(self, step: int, split: str) -> dict[str, Any]:
         return {"step": step, "split": split, "examples": self.examples, **self.scores.metrics}
@@ -84,7 +86,7 @@ class ValidationPass:
         evaluator = self._task.build_evaluator()
         totals: Counter[str] = Counter()
         counts: Counter[str] = Counter()
-        result = Evaluation(0, Scores({}), Counter())
+        result = Evaluation(0, Scores({}), Counter(), legend=self._task.picture_legend)
         worst: list[tuple[float, int, Any, Any]] = []
         truth = enumerate(self._truth.as_numpy_iterator())
 

@@ -6,7 +6,10 @@ from typing import Any, Protocol
 
 from coldframe.console import Plot, Table
 
-HEADLINES = ("AP", "AP50", "AP75", "median_error_px", "PCK", "hit@1", "hit@5", "accuracy", "loss")
+HEADLINES = (
+    *("mask_AP", "mask_AP50", "AP", "AP50", "AP75", "median_error_px", "PCK", "hit@1", "hit@5"),
+    *("accuracy", "mean_iou", "loss"),
+)
 """The metrics that `compare` shows where a run has them, besides that of its best checkpoint."""
 
 

@@ -23,7 +23,7 @@ def match(truth: ImageTruth, found: Detections, *, same_class: bool = True) -> n
     The best scores choose first.
     """
     result = np.full(len(found.scores), SPURIOUS)
-    overlap = overlaps(found.boxes, truth)
+    overlap = overlaps(found, truth)
     is_same = found.classes[:, None] == truth.classes
     result[((overlap >= MATCH_IOU) & is_same & ~truth.is_counted).any(axis=1)] = IGNORED
     overlap[:, ~truth.is_counted] = 0
@@ -51,7 +51,7 @@ def add_analysis(scores: Scores, images: Images, names: Mapping[int, str]) -> No
     if not objects or not any(len(found.scores) for _, found in images):
         return
     matches = np.concatenate([match(truth, found) for truth, found in images])
-    found = Detections(*map(np.concatenate, zip(*(found for _, found in images), strict=True)))
+    found = Detections.joined(found for _, found in images)
     order = np.argsort(-found.scores, kind="stable")
     order = order[matches[order] != IGNORED]
     if not len(order):

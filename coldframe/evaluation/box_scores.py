@@ -1,7 +1,7 @@
-"""The twelve COCO figures and AP per class, for boxes held in memory."""
+"""The twelve COCO figures and AP per class, for objects held in memory."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import hotcoco
@@ -41,6 +41,9 @@ class ImageTruth(NamedTuple):
     is_crowd: np.ndarray
     is_difficult: np.ndarray | np.bool_ = np.False_
     """VOC's mark. Such an object cannot be missed, and detections that match it are left out."""
+    masks: np.ndarray | None = None
+    """[n] of `records.masks.Rle`. That of an object which `lacks_mask` fills its box."""
+    lacks_mask: np.ndarray | np.bool_ = np.False_
 
     @property
     def is_counted(self) -> np.ndarray:
@@ -54,9 +57,15 @@ class Detections(NamedTuple):
     """[k, 4] pixel x, y, width, height."""
     classes: np.ndarray
     scores: np.ndarray
+    masks: np.ndarray | None = None
 
     def only(self, chosen: np.ndarray) -> "Detections":
-        return Detections(*(values[chosen] for values in self))
+        return Detections(*(values[chosen] for values in self if values is not None))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Detections"]) -> "Detections":
+        columns = zip(*parts, strict=True)
+        return cls(*(np.concatenate(column) for column in columns if column[0] is not None))
 
 
 Images = Sequence[tuple[ImageTruth, Detections]]
@@ -66,6 +75,12 @@ def score_boxes(
     images: Images, names: Mapping[int, str], max_detections: int = STANDARD_CAP
 ) -> Scores:
     """Scores `images`, whose order breaks ties between equal scores. Class ids may be any."""
+    plain = [(truth._replace(masks=None), found._replace(masks=None)) for truth, found in images]
+    return score_objects(plain, names, max_detections)
+
+
+def score_objects(images: Images, names: Mapping[int, str], max_detections: int) -> Scores:
+    """By their masks, if they have any."""
     counts = Counter(c for truth, _ in images for c in truth.classes[truth.is_counted].tolist())
     labels = {id: names.get(id, str(id)) for id in sorted({*names, *counts})}
     uses = Counter(labels.values())
@@ -103,9 +118,15 @@ def not_finite_notes(count: int, noun: str) -> list[str]:
     return [f"{note} Training may have diverged: try a lower learning rate."] if count else []
 
 
-def overlaps(boxes: np.ndarray, truth: ImageTruth) -> np.ndarray:
-    """[k, n] IoU; for a crowd, the share of the detection that lies within it."""
-    return hotcoco.mask.bbox_iou(boxes, truth.boxes, truth.is_crowd)
+def overlaps(found: Detections, truth: ImageTruth) -> np.ndarray:
+    """[k, n] IoU, of masks if there are any. For a crowd, the detection's share within it."""
+    if found.masks is None or truth.masks is None or not len(found.masks) * len(truth.masks):
+        return hotcoco.mask.bbox_iou(found.boxes, truth.boxes, truth.is_crowd)
+    return np.asarray(hotcoco.mask.iou([*found.masks], [*truth.masks], truth.is_crowd.tolist()))
+
+
+def mask_column(masks: Iterable[Any]) -> np.ndarray:
+    return np.fromiter(masks, object)
 
 
 def coco_curves(evaluation: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -117,17 +138,18 @@ def coco_curves(evaluation: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _in_coco_terms(truth: ImageTruth, found: Detections) -> list[np.ndarray]:
-    """Boxes, classes, areas and crowd flags, under which COCO's protocol ignores what VOC's does.
+    """Boxes, classes, areas, crowd flags and any masks, so that COCO ignores what VOC does.
 
     A crowd would also excuse any small box within it. So a difficult object gets an area beyond
     every range of sizes, and a copy for each detection that may match it.
     """
+    masks = [] if truth.masks is None else [truth.masks]
     if not np.any(truth.is_difficult):
-        return [truth.boxes, truth.classes, truth.areas, truth.is_crowd]
-    is_near = overlaps(found.boxes, truth) >= MATCH_IOU - 1e-6
+        return [truth.boxes, truth.classes, truth.areas, truth.is_crowd, *masks]
+    is_near = overlaps(found, truth) >= MATCH_IOU - 1e-6
     near = (is_near & (found.classes[:, None] == truth.classes)).sum(axis=0)
     areas = np.where(truth.is_difficult, 1e12, truth.areas)
-    columns = truth.boxes, truth.classes, areas, truth.is_crowd
+    columns = truth.boxes, truth.classes, areas, truth.is_crowd, *masks
     return [np.repeat(values, np.where(truth.is_difficult, near, 1), axis=0) for values in columns]
 
 
@@ -135,24 +157,27 @@ def _evaluation(images: Images, class_ids: list[int], max_detections: int) -> ho
     # Images and classes are renumbered from 1, since the library takes only some ids.
     numbers = np.arange(1, len(images) + 1)
     truths, founds = [_in_coco_terms(*image) for image in images], [found for _, found in images]
-    truth = ImageTruth(*map(np.concatenate, zip(*truths, strict=True)))
-    found = Detections(*map(np.concatenate, zip(*founds, strict=True)))
-
-    kept = np.isin(truth.classes, class_ids)
+    boxes, classes, areas, is_crowd, *masks = map(np.concatenate, zip(*truths, strict=True))
+    found, kept = Detections.joined(founds), np.isin(classes, class_ids)
     dataset = hotcoco.COCO.from_arrays(
         [{"id": number, "width": 1, "height": 1} for number in numbers.tolist()],
         [{"id": number, "name": str(number)} for number in range(1, len(class_ids) + 1)],
-        np.repeat(numbers, [len(boxes) for boxes, *_ in truths])[kept],
-        np.searchsorted(class_ids, truth.classes[kept]) + 1,
-        truth.boxes[kept],
-        area=truth.areas[kept],
-        iscrowd=truth.is_crowd[kept],
+        np.repeat(numbers, [len(columns[0]) for columns in truths])[kept],
+        np.searchsorted(class_ids, classes[kept]) + 1,
+        boxes[kept],
+        area=areas[kept],
+        iscrowd=is_crowd[kept],
+        segmentation=masks[0][kept].tolist() if masks else None,
     )
     image_numbers = np.repeat(numbers, [len(each.classes) for each in founds])
     class_numbers = np.searchsorted(class_ids, found.classes) + 1
     rows = np.column_stack([image_numbers, found.boxes, found.scores, class_numbers])
-    results = dataset.load_res(rows[np.isin(found.classes, class_ids)])
-    evaluation = hotcoco.COCOeval(dataset, results, "bbox")
+    kept = np.isin(found.classes, class_ids)
+    own = found.masks[kept].tolist() if masks and found.masks is not None else None
+    results = dataset.load_res(rows[kept], segmentation=own)
+    if own:
+        results.update_anns(ids=np.arange(1, len(own) + 1), area=hotcoco.mask.area(own))
+    evaluation = hotcoco.COCOeval(dataset, results, "segm" if masks else "bbox")
     most = min(max(max_detections, STANDARD_CAP), 2**31)
     evaluation.params.max_dets = sorted({1, 10, STANDARD_CAP, most})
     return evaluation

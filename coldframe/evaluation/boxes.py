@@ -18,6 +18,7 @@ from coldframe.evaluation.box_scores import (
     score_boxes,
 )
 from coldframe.evaluation.coco_json import Id, Truth, id_order, parse_id, read_truth
+from coldframe.evaluation.mask_scores import for_masks, score_masks
 from coldframe.evaluation.pairing import ImagePairing, are_matched_by_name, are_named, class_named
 
 
@@ -33,6 +34,8 @@ class BoxEvaluator:
     With `ignore_difficult`, an object that has VOC's mark is neither missed nor found.
     """
 
+    reads_masks = False
+
     def __init__(
         self,
         names: Mapping[int, str],
@@ -41,7 +44,7 @@ class BoxEvaluator:
         ignore_difficult: bool = True,
     ) -> None:
         self._ignore_difficult = ignore_difficult
-        truth = read_truth(annotation_file, ignore_difficult) if annotation_file else None
+        truth = annotation_file and read_truth(annotation_file, ignore_difficult, self.reads_masks)
         self._file = _TruthFile(truth, names) if truth else None
         self._names = self._file.names if self._file else dict(names)
         self._max_detections = max_detections
@@ -53,21 +56,26 @@ class BoxEvaluator:
         id, file_name = parse_id(_text(example["source_id"])), _text(example["file_name"])
         size = tuple(map(int, prediction["image_size"]))
         found = self._detections(prediction)
+        finite = np.isfinite(found.boxes).all(axis=1) & np.isfinite(found.scores)
+        found, self._not_finite = found.only(finite), self._not_finite + int((~finite).sum())
         if self._file is None:
-            truth = _objects(example, size, self._ignore_difficult)
+            truth = self._objects(example, size)
         else:
             image = self._file.claim(id, file_name, size)
             if image is None:
                 return None
+            if self.reads_masks:
+                self._file.check_size(image, size)
             id, truth, found = image, self._file.truth.objects[image], self._file.relabel(found)
         self._images.append(((id_order(id), file_name), truth, found))
-        return errors(truth, found)
+        return errors(for_masks(truth), found)
 
     def result(self) -> Scores:
         # Order breaks ties between equal scores, so it must not depend on how images arrived.
         images = [image[1:] for image in sorted(self._images, key=lambda image: image[0])]
-        scores = score_boxes(images, self._names, self._max_detections)
-        add_analysis(scores, images, self._names)
+        score = score_masks if self.reads_masks else score_boxes
+        scores = score(images, self._names, self._max_detections)
+        add_analysis(scores, [(for_masks(truth), found) for truth, found in images], self._names)
         scores.notes += difficult_notes(images, "Set task.ignore_difficult to false")
         scores.notes += not_finite_notes(self._not_finite, "detection")
         if self._file:
@@ -75,13 +83,16 @@ class BoxEvaluator:
         return scores
 
     def _detections(self, prediction: Mapping[str, Any]) -> Detections:
+        """Also those that are not finite."""
         count = np.asarray(prediction["num_detections"], int).item()
         boxes = np.asarray(prediction["boxes"], float).reshape(-1, 4)[:count]
         scores = np.asarray(prediction["scores"], float)[:count]
         classes = np.asarray(prediction["classes"], int)[:count]
-        finite = np.isfinite(boxes).all(axis=1) & np.isfinite(scores)
-        self._not_finite += int((~finite).sum())
-        return Detections(_xywh(boxes[finite]), classes[finite], scores[finite])
+        with np.errstate(invalid="ignore"):
+            return Detections(_xywh(boxes), classes, scores)
+
+    def _objects(self, example: Mapping[str, Any], size: tuple[int, ...]) -> ImageTruth:
+        return _objects(example, size, self._ignore_difficult)
 
 
 class _TruthFile:
@@ -127,6 +138,14 @@ class _TruthFile:
         stated = tuple(map(parse_id, self.truth.sizes[image]))
         self._resized += all(stated) and stated != size
         return image
+
+    def check_size(self, image: Id, size: tuple[int, ...]) -> None:
+        if (stated := self.truth.mask_size(image)) != size:
+            raise DataError(
+                f'{self.truth.path}: the image "{image}" is {stated[1]}x{stated[0]} there, but '
+                f"{size[1]}x{size[0]} in the records, so its masks do not fit. Set annotation_file "
+                "to null to score against the records."
+            )
 
     def relabel(self, found: Detections) -> Detections:
         """The detections under the file's class ids, without those of classes it lacks."""

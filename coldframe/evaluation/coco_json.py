@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +11,10 @@ import numpy as np
 
 from coldframe import files
 from coldframe.datasets.formats import coco
+from coldframe.datasets.images import MAX_PIXELS
 from coldframe.errors import DataError
-from coldframe.evaluation.box_scores import ImageTruth, plural
+from coldframe.evaluation.box_scores import ImageTruth, mask_column, plural
+from coldframe.records import masks
 
 MAX_BYTES = 2 * 2**30
 
@@ -62,6 +64,13 @@ class Entry:
             raise self._wrong("bbox", "four finite numbers: x, y, width and height in pixels")
         return box
 
+    def mask(self, size: masks.Size) -> masks.Rle | None:
+        try:
+            written = self.values.get("segmentation")
+            return masks.of_coco(written, size) if written else None
+        except ValueError as error:
+            raise self.fault(f'"segmentation" cannot be read: {error}. Export it again.') from error
+
     def id_and_name(self, id_key: str, name_key: str) -> tuple[Id | None, str]:
         """Either may be left out."""
         name = str(self.values.get(name_key) or "")
@@ -104,8 +113,31 @@ class Truth:
     used_classes: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
+    def mask_size(self, image: Id) -> masks.Size:
+        height, width = map(parse_id, self.sizes[image])
+        if not (
+            isinstance(height, int)
+            and isinstance(width, int)
+            and 0 < height * width <= MAX_PIXELS
+            and height > 0
+        ):
+            raise DataError(
+                f"{self.path}: the image {json.dumps(image)} needs its height and width, for masks "
+                "to be scored. Write them."
+            )
+        return height, width
 
-def read_truth(path: str, ignore_difficult: bool = True) -> Truth:
+
+def with_masks(truth: ImageTruth, own: Sequence[masks.Rle | None], size: masks.Size) -> ImageTruth:
+    filled = (
+        mask or masks.of_outlines([[x, y, x + w, y, x + w, y + h, x, y + h]], size)
+        for mask, (x, y, w, h) in zip(own, truth.boxes.clip(0, max(size)).tolist(), strict=True)
+    )
+    lacks = np.array([mask is None for mask in own], bool)
+    return truth._replace(masks=mask_column(filled), lacks_mask=lacks)
+
+
+def read_truth(path: str, ignore_difficult: bool = True, reads_masks: bool = False) -> Truth:
     """Without `ignore_difficult`, objects lose that mark."""
     content = read_json(path)
     for section in ("images", "categories", "annotations"):
@@ -118,7 +150,7 @@ def read_truth(path: str, ignore_difficult: bool = True) -> Truth:
     truth = Truth(path)
     _add_images(truth, content["images"])
     _add_categories(truth, content["categories"])
-    _add_annotations(truth, content["annotations"], ignore_difficult)
+    _add_annotations(truth, content["annotations"], ignore_difficult, reads_masks)
     return truth
 
 
@@ -152,11 +184,14 @@ def _add_categories(truth: Truth, categories: list[Any]) -> None:
         truth.names[truth.classes[id]] = name
 
 
-def _add_annotations(truth: Truth, annotations: list[Any], ignore_difficult: bool) -> None:
+def _add_annotations(
+    truth: Truth, annotations: list[Any], ignore_difficult: bool, reads_masks: bool
+) -> None:
     rows: dict[Id, list[tuple[Any, ...]]] = {id: [] for id in sorted(truth.sizes, key=id_order)}
     orphans = enclosed = 0
     for entry in entries(annotations, truth.path, "annotations"):
         image, category = entry.id("image_id"), entry.id("category_id")
+        mask = entry.mask(truth.mask_size(image)) if reads_masks and image in rows else None
         box = (enclosing := entry.enclosing_box()) or entry.box()
         if category not in truth.classes:
             raise entry.fault(
@@ -165,12 +200,12 @@ def _add_annotations(truth: Truth, annotations: list[Any], ignore_difficult: boo
         is_crowd = parse_id(entry.values.get("iscrowd") or 0)
         if is_crowd not in (0, 1):
             raise entry.fault(f'"iscrowd" is {json.dumps(is_crowd)[:60]}. It must be 0 or 1.')
-        area = box[2] * box[3]
+        area = masks.area_of(mask) if mask else box[2] * box[3]
         area = area if enclosing and entry.values.get("bbox") else entry.number("area", area)
         if image in rows:
             enclosed += bool(enclosing)
             is_difficult = ignore_difficult and coco.is_difficult(entry.values)
-            rows[image].append((box, truth.classes[category], area, is_crowd, is_difficult))
+            rows[image].append((box, truth.classes[category], area, is_crowd, is_difficult, mask))
             truth.used_classes.add(truth.classes[category])
         else:
             orphans += 1
@@ -184,10 +219,12 @@ def _add_annotations(truth: Truth, annotations: list[Any], ignore_difficult: boo
             "rotation, a negative size or only a polygon describes."
         )
     for id, each in rows.items():
-        truth.objects[id] = ImageTruth(*columns(each, int, float, bool, bool))
+        objects = truth.objects[id] = ImageTruth(*columns(each, int, float, bool, bool))
+        if reads_masks:
+            truth.objects[id] = with_masks(objects, [row[-1] for row in each], truth.mask_size(id))
 
 
-def columns(rows: list[tuple[Any, ...]], *dtypes: type) -> Iterator[np.ndarray]:
+def columns(rows: list[tuple[Any, ...]], *dtypes: type) -> Iterator[Any]:
     """The boxes that lead each row, then the other columns."""
     yield np.array([row[0] for row in rows], float).reshape(-1, 4)
     for index, dtype in enumerate(dtypes, start=1):

@@ -9,14 +9,26 @@ from coldframe.errors import DataError
 from coldframe.evaluation.box_scores import Detections, plural
 from coldframe.evaluation.coco_json import Entry, Id, Truth, columns, entries, read_json
 from coldframe.evaluation.pairing import ImagePairing, are_matched_by_name, class_named
+from coldframe.records import masks
 
 Category = tuple[Id | None, str]
 """A result's category: its id, and its name or ""."""
 
 
-def read_results(path: str, truth: Truth) -> tuple[dict[Id, Detections], list[str]]:
-    """The detections of every image of `truth`, and notes on how they were paired with it."""
-    content = read_json(path)
+def have_masks(content: Any) -> bool:
+    """Whether each entry of a results file has one."""
+    listed = content if isinstance(content, list) else []
+    return bool(listed) and all(isinstance(e, dict) and e.get("segmentation") for e in listed)
+
+
+def read_results(
+    path: str, truth: Truth, content: Any = None
+) -> tuple[dict[Id, Detections], list[str]]:
+    """The detections of every image of `truth`, and notes on how they were paired with it.
+
+    `content` is the file's, if it has been read. Masks are read if `truth` has any.
+    """
+    content = read_json(path) if content is None else content
     if not isinstance(content, list):
         raise DataError(
             f"{path}: is not a COCO results file, which is a list of objects with "
@@ -25,12 +37,18 @@ def read_results(path: str, truth: Truth) -> tuple[dict[Id, Detections], list[st
     images, notes = _result_images(content, path, truth)
     categories = Counter(_category(entry) for entry in entries(content, path, "results"))
     classes, class_notes = _result_classes(categories, truth)
+    reads_masks = any(objects.masks is not None for objects in truth.objects.values())
     rows: dict[Id, list[tuple[Any, ...]]] = {image: [] for image in truth.objects}
     for entry, image in zip(entries(content, path, "results"), images, strict=True):
-        box, category, score = entry.box(), classes[_category(entry)], entry.number("score")
+        category, mask = classes[_category(entry)], None
+        if reads_masks or not entry.values.get("bbox"):
+            mask = entry.values.get("segmentation") and entry.mask(truth.mask_size(image))
+        box = masks.box_of(mask) if mask and not entry.values.get("bbox") else entry.box()
+        score = entry.number("score")
         if category is not None:
-            rows[image].append((box, category, score))
-    found = {image: Detections(*columns(each, int, float)) for image, each in rows.items()}
+            rows[image].append((box, category, score, mask))
+    types = (int, float, object) if reads_masks else (int, float)
+    found = {image: Detections(*columns(each, *types)) for image, each in rows.items()}
     return found, [f"{path}: {note}" for note in notes + class_notes]
 
 

@@ -7,14 +7,14 @@ import tensorflow as tf
 
 from coldframe import files
 from coldframe.configs.data import DataConfig
-from coldframe.configs.detection import DetectionTaskConfig
+from coldframe.configs.detection import TiledTaskConfig
 from coldframe.configs.experiment import ExperimentConfig, RuntimeConfig, TaskConfig
 from coldframe.configs.loading import nodes
 from coldframe.configs.loading.merge import merged
 from coldframe.console import log, show_log
 from coldframe.dataloaders.source import match_files
 from coldframe.datasets import output
-from coldframe.datasets.cache import converted, is_dataset_source
+from coldframe.datasets.cache import check_kind, converted, is_dataset_source
 from coldframe.datasets.output import converted_folder, shards
 from coldframe.datasets.splits import no_such_split, scored_whole
 from coldframe.engine import gpus
@@ -45,7 +45,7 @@ def evaluate(
 
     `split` is val or test. `data` is a labelled folder, an annotation file, a converted dataset or
     records, in place of the run's own. Classes are joined by name. Nothing is written to the run.
-    A detector is scored in tiles with a longer side of `tile`, or with 0 on whole images.
+    A detector or segmenter is scored in tiles with a longer side of `tile`; with 0, in none.
     """
     return score_run(model_dir, split, data, image_size, tile)[0]
 
@@ -64,8 +64,8 @@ def score_run(
     config = trained.config
     _point_at(config, split, os.path.expanduser(data) if data else None)
     if tile is not None:
-        if not isinstance(config.task, DetectionTaskConfig):
-            raise ConfigError("--tile is for a detector. Leave it out.")
+        if not isinstance(config.task, TiledTaskConfig):
+            raise ConfigError("--tile is for a detector or a segmenter. Leave it out.")
         _set(config, {"task.tile": tile or None})
     # This may be another machine.
     config.trainer.validation_steps = -1
@@ -108,12 +108,13 @@ def _point_at(config: ExperimentConfig, split: str, source: str | None) -> None:
 
 def _take_dataset(task: TaskConfig, source: str, split: str) -> None:
     if not (folder := converted_folder(source)):
-        folder, split = str(converted(source, only=split, boxes=task.wants_boxes)), "train"
+        folder, split = str(converted(source, only=split, task=task.label_kind)), "train"
     elif (splits := list(output.read_summary(folder)["splits"])) == ["train"]:
         log.info(scored_whole(source))
         split = "train"
     elif split not in splits:
         raise no_such_split(source, split, splits)
+    check_kind(source, folder, task.label_kind)
     data = task.validation_data
     if data.decoder.type == "sequence_decoder":  # Unless the dataset says so, it holds no clips.
         data.decoder.type = "simple_decoder"

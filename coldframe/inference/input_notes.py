@@ -32,8 +32,7 @@ _LARGE = (
 class InputNotes:
     def __init__(self, task: Task[Any], serving: Any) -> None:
         self._data = task.config.train_data
-        # A task that takes a box crops before it shrinks.
-        self._size = None if "box" in serving.spec else serving.size
+        self._size = serving.size if serving.takes_tiles else None
         self._names: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
     def see(self, given: ServingInputs, name: str, *, is_tiled: bool = False) -> None:

@@ -46,6 +46,8 @@ class Job:
     faults: list[str] = field(default_factory=list)
     items: int = 0
     entries: int = 0
+    written: Sequence[str] = ()
+    """The forms that got a folder: `writers`, and any that the task adds."""
 
     @property
     def path(self) -> str:
@@ -66,6 +68,7 @@ class Job:
         if index and not predictor.serving.searches:
             raise ConfigError("--index is for a run that finds neighbours, such as pose embedding.")
         labels = Labels(stages, self.out, self.writers)
+        self.written = labels.names
         as_frames = self.track or labels.need_video
         source = Inputs(
             predictor, inputs, self.out, as_frames=as_frames, every=self.every, fps=self.fps

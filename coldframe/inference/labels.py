@@ -30,6 +30,12 @@ class Labels:
 
     def __init__(self, stages: Stages, out: str, names: Sequence[str]) -> None:
         predictor, self._out = stages.predictor, Path(out)
+        if own := [name for name in predictor.serving.own_writers if name not in names]:
+            if files.is_remote(out):
+                log.warning(f"{out}: gets no {' or '.join(own)}, which need a local --out.")
+            else:
+                names = [*own, *names]
+        self.names = list(dict.fromkeys(names))
         self._classes: dict[str, Any] = {name: registry.load(writers.get(name)) for name in names}
         self._least = stages.confident if predictor.is_detector and not stages.track else 0.0
         contract = predictor.serving.contract()
@@ -49,6 +55,7 @@ class Labels:
             kinds or predictor.class_names,
             skeleton,
             has_several=predictor.is_detector or bool(stages.boxes),
+            contract=contract,
         )
         self._open: list[Writer] = []
         self._frames: Path | None = None

@@ -22,7 +22,6 @@ from coldframe.ops.tiles import windows
 from coldframe.ops.tuning import devices
 from coldframe.tasks.base import get_task
 from coldframe.tasks.serving import Prediction as Prediction, ServingInputs
-from coldframe.tasks.tile_merging import whole_prediction
 
 BATCH_SIZE = 8
 
@@ -71,7 +70,7 @@ class Predictor:
 
     @property
     def tile(self) -> int | None:
-        """The longer side of the tiles that a detector learnt from, and so predicts in."""
+        """The longer side of the tiles that the model learnt from, and so predicts in."""
         return getattr(self.task.config, "tile", None)
 
     def predict(
@@ -160,7 +159,7 @@ class Predictor:
             for top, left, bottom, right in places
         )
         found = self._batched(tiles, batch_size)
-        return (whole_prediction(p, [*itertools.islice(found, len(p))]) for _, p in again)
+        return (self.serving.merged(p, [*itertools.islice(found, len(p))]) for _, p in again)
 
     def _batched(self, examples: Iterator[ServingInputs], batch_size: int) -> Iterator[Prediction]:
         while batch := list(itertools.islice(examples, batch_size)):

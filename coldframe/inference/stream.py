@@ -65,10 +65,15 @@ class Stages:
         self._select = self.predictor.serving.selection(self.threshold, self.classes)
         if self.boxes and "box" not in self.predictor.serving.spec:
             raise ConfigError("--boxes_from is for a run that takes boxes, such as keypoints.")
-        if (self.track or self.tile) and not (self.boxes or self.predictor.is_detector):
+        finder = self.boxes.detector if self.boxes else self.predictor
+        if self.track and not finder.is_detector:
             raise ConfigError(
-                f"--{'track' if self.track else 'tile'} is for a detector, or for a keypoint run "
-                "with --boxes_from. Leave it out."
+                "--track is for a detector, or for a keypoint run with --boxes_from. Leave it out."
+            )
+        if self.tile and not finder.serving.takes_tiles:
+            raise ConfigError(
+                "--tile is for a detector of boxes or a segmenter, or for a keypoint run with "
+                "--boxes_from. Leave it out."
             )
         if self.tile not in (None, 0, "auto") and not (
             isinstance(self.tile, int) and self.tile >= SMALLEST_TILE
@@ -123,18 +128,22 @@ class Stages:
         def finished(item: ExampleGroup, found: Prediction, tracks: list[Track | None]) -> Result:
             ids = np.array([track.id if track else 0 for track in tracks], int)
             kept = np.flatnonzero(ids * (found["scores"] >= (self.threshold or 0)))
-            return item, [_only(found, kept) | {"track_ids": ids[kept]}]
+            return item, [self._only(found, kept) | {"track_ids": ids[kept]}]
 
         for _, frames in itertools.groupby(results, lambda r: r[0].frame and r[0].frame.video):
             tracker, waiting = Tracker(self.confident), []
             for item, [found] in frames:
                 assert item.frame  # Tracking makes a frame of every input.
-                found = _only(found, np.arange(found["num_detections"]))
+                found = self._only(found, np.arange(found["num_detections"]))
                 rows = found["boxes"], found["scores"], found["classes"]
                 waiting.append((item, found, tracker.update(*rows, item.frame.time)))
                 if len(waiting) > 1:
                     yield finished(*waiting.pop(0))
             yield finished(*waiting.pop())
+
+    def _only(self, found: Prediction, kept: np.ndarray) -> Prediction:
+        rows = {name: found[name][kept] for name in self.predictor.serving.per_object}
+        return found | rows | {"num_detections": np.int32(len(kept))}
 
     def _crops(self, detected: Iterator[Result]) -> Iterator[Result]:
         """An example for each box, which keeps the image and the track."""
@@ -156,8 +165,3 @@ def _as_images(items: Iterable[ExampleGroup], detector: "Predictor") -> Iterator
     for item in items:
         marks = {"is_stretched": item.examples[0].get("is_stretched")}
         yield item._replace(examples=[detector.serving.accept(item.image) | marks])
-
-
-def _only(found: Prediction, kept: np.ndarray) -> Prediction:
-    rows = {name: found[name][kept] for name in ("boxes", "scores", "classes")}
-    return found | rows | {"num_detections": np.int32(len(kept))}

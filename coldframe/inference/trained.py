@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from coldframe import files, registry
-from coldframe.configs.detection import DetectionTaskConfig
+from coldframe.configs.detection import DetectionTaskConfig, TiledTaskConfig
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loading.loader import checked_copy
 from coldframe.engine.runs.checkpoints import Checkpoints
@@ -54,10 +54,11 @@ def open_trained(source: files.PathLike, image_size: ImageSize = None) -> Traine
         settings.label_map = None
     if image_size is None:
         return trained
-    if not isinstance(settings, DetectionTaskConfig):
-        raise ConfigError("Only a detector runs at another size. Leave out --image_size.")
-    settings.model.resize(image_size)
-    settings.cached_views = None
+    if not isinstance(settings, TiledTaskConfig):
+        raise ConfigError(
+            "Only a detector or a segmenter runs at another size. Leave out --image_size."
+        )
+    settings.resize(image_size)
     try:
         return trained._replace(config=checked_copy(trained.config))
     except ConfigError as error:

@@ -38,3 +38,17 @@ REGION_IS_ANNOTATED = "region/is_annotated"
 LOCATION = "image/location"
 DATE_CAPTURED = "image/date_captured"
 TIMESTAMP = "image/timestamp"
+
+# One for each box: COCO's compressed run lengths, or Model Garden's PNGs. Empty for no mask.
+MASK_RLE = "image/object/mask/rle"
+MASK_PNG = "image/object/mask"
+
+# The classes of a whole image.
+IMAGE_CLASS_ID = "image/class/label"
+IMAGE_CLASS_NAME = "image/class/text"
+
+# A grey PNG of class ids, and the ids and names of the classes in it.
+LABEL_IMAGE = "image/segmentation/class/encoded"
+LABEL_IMAGE_IDS = "image/segmentation/class/label"
+LABEL_IMAGE_NAMES = "image/segmentation/class/text"
+IGNORED_PIXEL = 255

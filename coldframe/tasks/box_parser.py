@@ -43,6 +43,10 @@ class BoxParser(ImageParser):
         """The float pixels of the input, and where the image lies in them."""
         raise NotImplementedError
 
+    def extras(self, example: Example, is_mirrored: tf.Tensor) -> Labels:
+        """Further labels with a row for each of the example's objects, to be padded with zeros."""
+        return {}
+
     def before_transforms(self, example: Example) -> Example:
         """A photograph may have fifty times the pixels that the model will see."""
         size = tf.shape(example["image"])[:2]
@@ -51,6 +55,7 @@ class BoxParser(ImageParser):
 
     def parse(self, example: Example, seed: tf.Tensor) -> Parsed:
         image, boxes = example["image"], example["groundtruth_boxes"]
+        is_mirrored = tf.constant(False)
         if self._is_training and settled(self._config.aug_rand_hflip):
             draw, seed = random.split(seed, 2)
             is_mirrored = random.uniform(draw) < 0.5
@@ -59,13 +64,14 @@ class BoxParser(ImageParser):
         pixels, info = self.place(image, seed)
         # Resampling can pass 255 by a rounding error.
         image = tf.ensure_shape(images.to_uint8(tf.minimum(pixels, 255.0)), [*self._size, 3])
-        labels = self._objects(example, info.to_input(to_pixels(boxes, info.original)))
+        boxes = info.to_input(to_pixels(boxes, info.original))
+        labels = self._objects(example, boxes, self.extras(example, is_mirrored))
         return image, labels | {"image_info": tf.stack(info)}
 
     def from_device_labels(self, labels: Labels) -> Labels:
         return labels
 
-    def _objects(self, example: Example, boxes: tf.Tensor) -> Labels:
+    def _objects(self, example: Example, boxes: tf.Tensor, extras: Labels) -> Labels:
         limit, is_crowd = settled(self._config.max_num_instances), example["groundtruth_is_crowd"]
         classes = example.get("groundtruth_outputs", example["groundtruth_classes"])
         weights = example.get("groundtruth_weights", tf.ones_like(classes, tf.float32))
@@ -76,6 +82,7 @@ class BoxParser(ImageParser):
             "weights": pad_max_instances(weights, limit, indices=kept),
             "crowds": pad_max_instances(boxes, MOST_CROWDS, indices=tf.where(is_crowd)[:, 0]),
         }
+        labels |= {k: pad_max_instances(rows, limit, indices=kept) for k, rows in extras.items()}
         if self._is_training:
             labels[NOTES] = {CUT: tf.maximum(tf.size(kept) - limit, 0)}
         return labels

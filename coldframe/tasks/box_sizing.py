@@ -2,18 +2,23 @@
 
 import functools
 import math
-import re
 from typing import Any
 
 import numpy as np
 
 from coldframe.configs.auto import AUTO, derive, is_auto
 from coldframe.configs.transforms import listed
-from coldframe.console import log, printable
+from coldframe.console import log
 from coldframe.dataloaders.survey import Sizes, most_objects, sample_sizes
 from coldframe.tasks import resolution
 from coldframe.tasks.data import TaskData
-from coldframe.tasks.sizing import LARGEST_SIDE, input_size_for, scales
+from coldframe.tasks.sizing import (
+    LARGEST_SIDE,
+    derive_flip,
+    input_size_for,
+    scales,
+    surveyed_reader,
+)
 
 SMALL = 0.1
 """The share of the objects that may be smaller than a model finds easily."""
@@ -24,8 +29,6 @@ TILED_UNDER = 2 / 3
 USUAL_CROWD = 50
 """Stands for the objects of the most crowded image where there is no data."""
 _UNTILED = "tiles are for small objects in images that are larger than any input"
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_SIDES = re.compile(r"left.*|right.*|(counter|anti)?clockwise|[lr]", re.IGNORECASE)
 
 
 class BoxSizing:
@@ -33,7 +36,6 @@ class BoxSizing:
 
     def __init__(self, task: TaskData[Any]) -> None:
         self._task, self._config = task, (config := task.config)
-        self._names = task.classes.names.values()
         self._splits = [*filter(resolution.is_present, (config.train_data, config.validation_data))]
 
     @functools.cached_property
@@ -44,7 +46,7 @@ class BoxSizing:
 
     @functools.cached_property
     def sizes(self) -> Sizes:
-        return sample_sizes(self._task.build_reader([*self._splits, self._config.train_data][0]))
+        return sample_sizes(surveyed_reader(self._task))
 
     @property
     def sides(self) -> np.ndarray:
@@ -56,10 +58,7 @@ class BoxSizing:
 
     def derive_parsers(self) -> None:
         config = self._config
-        if is_auto(config, key := "train_data.parser.aug_rand_hflip"):
-            sided = [n for n in self._names if any(map(_SIDES.fullmatch, _WORDS.findall(n)))]
-            said = f'the class "{printable(sided[0])}"' if sided else "no class"
-            derive(config, key, not sided, f"{said} names a side")
+        derive_flip(self._task, "train_data.parser.aug_rand_hflip")
         if is_auto(config, key := "train_data.parser.max_num_instances"):
             images = math.prod(entry.get().group_size for entry in listed(config.train_data.parser))
             joined = f", and a transform joins {images}" * (images > 1)

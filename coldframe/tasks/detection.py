@@ -1,6 +1,6 @@
 """What every box detector shares: scoring, pictures, and the form of its predictions."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -10,9 +10,7 @@ from coldframe.configs.auto import AUTO, settled
 from coldframe.configs.data import DataConfig
 from coldframe.configs.detection import DetectionTaskConfig
 from coldframe.dataloaders.decoder import Example
-from coldframe.dataloaders.decoders.tiled import TiledDecoder
 from coldframe.dataloaders.parser import Parser
-from coldframe.dataloaders.reader import Reader
 from coldframe.datasets.notes import some_of
 from coldframe.drawing.boxes import draw_boxes
 from coldframe.errors import ConfigError, did_you_mean
@@ -27,11 +25,10 @@ from coldframe.ops.nms import non_max_suppression, take
 from coldframe.ops.tuning import devices
 from coldframe.records.coco_classes import plain_name
 from coldframe.tasks import fitting
-from coldframe.tasks.base import Task
 from coldframe.tasks.box_sizing import BoxSizing
-from coldframe.tasks.data import Predicted
 from coldframe.tasks.serving import SHOWN_FROM, Selection, Serving
-from coldframe.tasks.tile_merging import whole_images
+from coldframe.tasks.tile_merging import whole_prediction
+from coldframe.tasks.tiling import TiledTask
 
 C = TypeVar("C", bound=DetectionTaskConfig)
 EASY_SIDE = 32
@@ -43,6 +40,7 @@ TIE = 2e-6
 class DetectionServing(Serving):
     int8_tolerance = 0.25
     """Wider, since weak detections come and go with little effect on AP."""
+    per_object: tuple[str, ...] = "boxes", "scores", "classes"
 
     def __init__(
         self, parser: Parser, size: tuple[int, int], names: Mapping[int, str], fit: dict[str, Any]
@@ -60,7 +58,7 @@ class DetectionServing(Serving):
     def result(self, prediction: Mapping[str, Any]) -> dict[str, Any]:
         """Without the padding, and with `class_names`."""
         count = int(prediction["num_detections"])
-        real = {name: prediction[name][:count] for name in ("boxes", "scores", "classes")}
+        real = {name: prediction[name][:count] for name in self.per_object}
         return {**prediction, **real, "class_names": [self._names[id] for id in real["classes"]]}
 
     def selection(self, threshold: float | None, classes: Sequence[str] | None) -> Selection:
@@ -72,12 +70,15 @@ class DetectionServing(Serving):
             is_kept = np.isin(prediction["classes"], ids)
             is_kept &= prediction["scores"] >= (threshold or 0)
             kept: dict[str, Any] = {"num_detections": np.int32(is_kept.sum())}
-            for name, padding in {"boxes": 0, "scores": 0, "classes": -1}.items():
-                kept[name] = np.full_like(prediction[name], padding)
+            for name in self.per_object:
+                kept[name] = np.full_like(prediction[name], -1 if name == "classes" else 0)
                 kept[name][: is_kept.sum()] = prediction[name][is_kept]
             return {**prediction, **kept}
 
         return select
+
+    def merged(self, windows: np.ndarray, parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        return whole_prediction(windows, parts)
 
     def _id_of(self, name: str) -> int:
         for spelling in (str, plain_name):
@@ -121,12 +122,14 @@ class DetectionServing(Serving):
         ]
 
 
-class DetectionTask(Task[C]):
+class DetectionTask(TiledTask[C]):
     main_metric = "AP"
     higher_is_better = True
     directions: ClassVar = dict.fromkeys(FIGURES, "higher")
     outputs_end_groups = True
     serving_class = DetectionServing
+    evaluator_class = BoxEvaluator
+    picture_legend = "truth in thin lines"
 
     @property
     def fit(self) -> dict[str, Any]:
@@ -145,28 +148,6 @@ class DetectionTask(Task[C]):
             config.max_num_eval_detections = max(config.model.most_detections, 100)
         return self.config
 
-    def batch_reader(self, data: DataConfig) -> Reader:
-        reader = self.build_reader(data)
-        if not (shape := self._tile_shape):
-            return reader
-        return Reader(
-            reader.data, TiledDecoder(reader.decoder, shape, is_training=data.is_training)
-        )
-
-    def joined(self, rows: Iterator[Predicted]) -> Iterator[Predicted]:
-        return whole_images(rows) if self._tile_shape else rows
-
-    def epoch_size(self, data: DataConfig) -> int:
-        return self.batch_reader(data).count() if self._tile_shape else super().epoch_size(data)
-
-    @property
-    def _tile_shape(self) -> tuple[int, int] | None:
-        """None while the task is being sized, which is done on whole images."""
-        tile, model = self.config.tile, self.config.model
-        return (
-            model.tile_shape(tile) if isinstance(tile, int) and model.input_size != AUTO else None
-        )
-
     def build_serving(self) -> DetectionServing:
         size = self.config.model.size
         return self.serving_class(self.serving_parser(), size, self.classes.names, self.fit)
@@ -178,12 +159,13 @@ class DetectionTask(Task[C]):
         outputs: tf.Tensor,
         info: ImageInfo,
         choose: Callable[..., tuple[tf.Tensor, tf.Tensor]] = non_max_suppression,
+        extras: Callable[[tf.Tensor], dict[str, tf.Tensor]] = lambda kept: {},
         **nms: Any,
     ) -> dict[str, tf.Tensor]:
         """A detector's prediction, from [B, K] candidates in the input's pixels.
 
         `boxes` come out in original pixels and `classes` as source ids, best first. Rows past
-        `num_detections` hold zeros and class -1.
+        `num_detections` hold zeros and class -1. `extras` adds to it, given the kept candidates.
         """
         ids = self.classes.ids_by_output
         id_type = tf.int32 if max(ids) < 2**31 else tf.int64
@@ -192,7 +174,7 @@ class DetectionTask(Task[C]):
         )
         scores = tf.where(classes >= 0, scores, 0.0)
         kept, is_real = choose(boxes, scores, outputs, **nms)
-        return {
+        return extras(kept) | {
             "boxes": info.to_original(take(boxes, kept)) * tf.cast(is_real, tf.float32)[..., None],
             "scores": tf.where(is_real, take(scores, kept), 0.0),
             "classes": tf.cast(tf.where(is_real, take(classes, kept), -1), id_type),
@@ -209,7 +191,7 @@ class DetectionTask(Task[C]):
 
     def build_evaluator(self) -> BoxEvaluator:
         config = self.config
-        return BoxEvaluator(
+        return self.evaluator_class(
             self.classes.names,
             config.annotation_file or None,
             settled(config.max_num_eval_detections),

@@ -21,17 +21,25 @@ _PLACES = {
         "one that is left over goes below or to the right.",
         "Resize to `size`.",
     ),
+    "middle": (
+        "Cut out the middle square whose side is `share` of the shorter side, rounding down.",
+        "Resize to `size`.",
+    ),
     "stretch": ("Resize to `size`.",),
 }
 
 
 def steps(fit: Mapping[str, Any]) -> list[str]:
     """For a detector's `fit`."""
+    back = "Divide boxes by each axis's own scale, take off the padding before, and clip them."
+    return [*pixel_steps(fit), back]
+
+
+def pixel_steps(fit: Mapping[str, Any]) -> list[str]:
     interpolation = INTERPOLATIONS.get(fit.get("interpolation", ""))
     return [
         "Decode to RGB, and turn the image as its EXIF orientation says.",
         *_PLACES.get(fit["place"], ()),
         *([f"Resizing is {interpolation}."] if interpolation else []),
         "Round to the nearest uint8.",
-        "Divide boxes by each axis's own scale, take off the padding before, and clip them.",
     ]

@@ -17,6 +17,9 @@ from coldframe.tasks.serving import Serving
 
 
 class TaskPictures:
+    picture_legend = ""
+    """How to read the pictures of `draw`, for the report."""
+
     def draw(self, example: Example, prediction: Mapping[str, Any]) -> np.ndarray | None:
         """A uint8 picture of one decoded example and its prediction, both in NumPy.
 

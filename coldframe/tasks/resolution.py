@@ -26,7 +26,7 @@ class DatasetSources:
         self._lent = train.input_path if _is_source(train) and not validation.is_set else ""
         validation.input_path = self._lent or validation.input_path
         self._read: dict[str, dict[str, nodes.Node]] = {}
-        self._boxes = config.wants_boxes
+        self._kind = config.label_kind
         self._is_shared = validation.input_path == train.input_path
         for data in (train, validation):
             _check_mix(data)
@@ -45,10 +45,10 @@ class DatasetSources:
     def _settings(self, data: DataConfig) -> dict[str, nodes.Node]:
         source = str(data.input_path)
         if source not in self._read:
-            folder = records_folder(source, hold_out=self._is_shared, boxes=self._boxes)
+            folder = records_folder(source, hold_out=self._is_shared, task=self._kind)
             path = os.path.join(folder, "data.yaml")
             entries = _entries(_entries(nodes.from_file(path))["task"])
-            self._read[source] = for_boxes(entries) if self._boxes else entries
+            self._read[source] = for_boxes(entries) if self._kind != "keypoints" else entries
         return self._read[source]
 
     def _adopt_facts(self, config: TaskConfig, data: DataConfig) -> None:

@@ -49,6 +49,10 @@ class Serving:
     """Those whose export takes images of any size, unless the user names one."""
     int8_tolerance = 0.1
     """The mean `difference` above which an int8 export is refused."""
+    per_object: tuple[str, ...] = ()
+    """The entries of a prediction that have a row for each detection."""
+    own_writers: tuple[str, ...] = ()
+    """Forms that `predict` writes without being asked."""
 
     def __init__(self, parser: Parser, size: tuple[int, int] | None = None) -> None:
         """`parser` is the one for validation, and `size` the model's height and width."""
@@ -68,6 +72,14 @@ class Serving:
     def searches(self) -> bool:
         """Whether `--index` applies."""
         return type(self).finish is not Serving.finish
+
+    @property
+    def takes_tiles(self) -> bool:
+        return type(self).merged is not Serving.merged
+
+    def merged(self, windows: np.ndarray, parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        """One image's prediction, from that of each yxyx window. The first is the whole image."""
+        raise NotImplementedError
 
     def example(self, given: ServingInputs) -> Example:
         """What the decoder would give for these inputs, had they no annotations."""

@@ -4,14 +4,17 @@ Work is counted in the operations of a large matrix product that would take as l
 """
 
 import math
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from coldframe.configs import costs
-from coldframe.configs.auto import AUTO, Means, derive
+from coldframe.configs.auto import AUTO, Means, derive, is_auto
 from coldframe.configs.detection import ImageModelConfig
 from coldframe.configs.experiment import TaskConfig
+from coldframe.console import printable
+from coldframe.dataloaders.reader import Reader
 from coldframe.tasks import resolution
 
 if TYPE_CHECKING:
@@ -19,6 +22,22 @@ if TYPE_CHECKING:
 
 SMALLEST_SIDE, LARGEST_SIDE = 192, 1024
 """Of a square with as many pixels as the input."""
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SIDES = re.compile(r"left.*|right.*|(counter|anti)?clockwise|[lr]", re.IGNORECASE)
+
+
+def surveyed_reader(task: "TaskData[Any]") -> Reader:
+    """Of the training data, or without any of the validation data."""
+    splits = task.config.train_data, task.config.validation_data
+    return task.build_reader(next(filter(resolution.is_present, splits), splits[0]))
+
+
+def derive_flip(task: "TaskData[Any]", key: str) -> None:
+    names = task.classes.names.values()
+    if is_auto(task.config, key):
+        sided = [name for name in names if any(map(_SIDES.fullmatch, _WORDS.findall(name)))]
+        said = f'the class "{printable(sided[0])}"' if sided else "no class"
+        derive(task.config, key, not sided, f"{said} names a side")
 
 
 def derive_input_size(
@@ -91,7 +110,13 @@ def job_of(task: "TaskData[Any]") -> costs.Job:
         for data in (config.train_data, config.validation_data)
     )
     views = config.cached_views if config.freeze_backbone else None
-    cached = None if views is None else costs.views_wanted(train) if views == AUTO else views
+    cached = (
+        None
+        if views is None
+        else costs.views_wanted(config.model, train)
+        if views == AUTO
+        else views
+    )
     learning = costs.PASSES_UPPER if config.freeze_to_level else costs.PASSES_WHOLE
     passes = 1 if config.freeze_backbone else learning
     return costs.Job(config.model, passes, cached, train, validation, task.means.work)

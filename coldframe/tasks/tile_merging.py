@@ -1,29 +1,16 @@
 """Merges what a detector finds in the tiles of a large image."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from coldframe.dataloaders.decoders.tiled import TILE, TILES
 from coldframe.evaluation.assignment import box_iou
 from coldframe.ops.tiles import OVERLAP
 
 SAME_IOU = 0.5
 EDGE = 0.01
 """A box that comes within this share of a tile's side of a seam may go on beyond it."""
-
-
-def whole_images(rows: Iterator[Any]) -> Iterator[Any]:
-    """(example, prediction) for each image whose tiles, as `TiledDecoder` gives them, all came."""
-    group: list[Any] = []
-    for example, prediction in rows:
-        group = [*group[: example[TILE]], (example, prediction)]
-        if len(group) == len(example[TILES]):
-            examples, parts = zip(*group, strict=True)
-            places = (example[TILES] * np.tile(parts[0]["image_size"], 2)).round().astype(int)
-            yield examples[0], whole_prediction(places, parts)
-            group = []
 
 
 def whole_prediction(windows: np.ndarray, parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

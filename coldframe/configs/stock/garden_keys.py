@@ -14,7 +14,6 @@ not_built_in(
         "mobiledet": "MobileDet",
         "efficientnet": "EfficientNet",
         "revnet": "RevNet",
-        "dilated_resnet": "The dilated ResNet",
         "vit": "ViT",
     },
 )
@@ -49,6 +48,8 @@ unsupported("trainer", {"recovery_max_trials": 0}, "A loss out of bounds stops t
 harmless(_OPTIMIZATION, "*.name type", "Only a label.")
 unsupported(_OPTIMIZATION, {"optimizer.*.decay": 0.0}, "Use a learning-rate schedule.")
 unsupported(_OPTIMIZATION, {"learning_rate.*.offset": 0}, "Shift the schedule's own steps.")
+unsupported(_OPTIMIZATION, {"learning_rate.polynomial.cycle": False}, "The rate falls once.")
+unsupported(_OPTIMIZATION, {"optimizer.rmsprop.centered": False}, "Only plain RMSProp is built in.")
 unsupported(
     f"{_OPTIMIZATION}.ema",
     {"clipnorm": None, "clipvalue": None, "global_clipnorm": None},
@@ -74,11 +75,14 @@ unsupported(
     {"enable_shared_tf_data_service_between_parallel_trainers": False, "trainer_id": None},
     "Trainers do not share batches.",
 )
+unsupported(f"{_DATA}.decoder.*", {"attribute_names": []}, "Attributes are not read.")
+harmless(f"{_DATA}.decoder.*", "mask_binarize_threshold", "A mask is cut at half its top value.")
 unsupported(
-    f"{_DATA}.decoder.*",
-    {"attribute_names": [], "mask_binarize_threshold": None},
-    "Attributes and masks are not read.",
+    "task",
+    {"train_input_partition_dims": [], "eval_input_partition_dims": []},
+    "An image is not split over several cores.",
 )
+unsupported(_DATA, {"aug_policy": None}, "List augmentations under parser.transforms.")
 unsupported(
     f"{_DATA}.parser",
     {"aug_policy": None, "aug_type": None},
@@ -110,6 +114,17 @@ unsupported(
         "stochastic_depth_drop_rate": (0.0, None),
     },
     "Only the plain ResNet is built in.",
+)
+unsupported(
+    "task.model.backbone.dilated_resnet",
+    {
+        "last_stage_repeats": 1,
+        "replace_stem_max_pool": False,
+        "resnetd_shortcut": False,
+        "se_ratio": (0.0, None),
+        "stochastic_depth_drop_rate": (0.0, None),
+    },
+    "Only the plain dilated ResNet is built in.",
 )
 harmless("task.model.backbone.resnet", "scale_stem", "Matters only with depth_multiplier.")
 unsupported(

@@ -1,12 +1,15 @@
 """The stock backbones, necks and loaders of weights."""
 
 from coldframe.configs.darknet import Darknet, YoloDecoder
-from coldframe.configs.models import FPN, DINOv2, MobileNet, ResNet
+from coldframe.configs.models import FPN, DilatedResNet, DINOv2, MobileNet, ResNet
 from coldframe.registry import register_variant, register_weights
 
 _BACKBONES, _NECKS = "coldframe.models.backbones", "coldframe.models.necks"
 
 register_variant("backbone", "resnet", ResNet, f"{_BACKBONES}.resnet:build_resnet")
+register_variant(
+    "backbone", "dilated_resnet", DilatedResNet, f"{_BACKBONES}.resnet:build_dilated_resnet"
+)
 register_variant("backbone", "mobilenet", MobileNet, f"{_BACKBONES}.mobilenet:build_mobilenet")
 register_variant("backbone", "darknet", Darknet, f"{_BACKBONES}.darknet:build_darknet")
 register_variant("backbone", "dinov2", DINOv2, f"{_BACKBONES}.dinov2:build_dinov2")

@@ -57,9 +57,11 @@ class SimpleDecoder(BoxDecoder):
     ) -> None:
         super().__init__(classes)
         self._regenerate = regenerate_source_id
+        self.texts: dict[str, str] = {}
+        """Features with a string for each box, which become `groundtruth_NAME`, by that name."""
 
     def parse(self, serialized: tf.Tensor) -> Example:
-        features, unreadable = _read_features(serialized)
+        features, unreadable = _read_features(serialized, self._types)
         image, source_id = first(features[keys.ENCODED]), first(features[keys.SOURCE_ID])
         ids, class_check = self._class_ids(features)
         checks: list[Check] = [
@@ -75,6 +77,7 @@ class SimpleDecoder(BoxDecoder):
             area=features[keys.AREA],
             is_crowd=features[keys.IS_CROWD],
             is_difficult=features[keys.DIFFICULT],
+            texts={name: features[key] for name, key in self.texts.items()},
         )
         return objects | {
             "image": image,
@@ -84,6 +87,10 @@ class SimpleDecoder(BoxDecoder):
             "width": first(features[keys.WIDTH], -1),
             "groundtruth_names": features[keys.CLASS_NAME],
         }
+
+    @property
+    def _types(self) -> dict[str, tf.DType]:
+        return _DTYPES | dict.fromkeys(self.texts.values(), tf.string)
 
     def _class_ids(self, features: Mapping[str, tf.Tensor]) -> tuple[tf.Tensor, Check]:
         ids = features[keys.CLASS_ID]
@@ -96,7 +103,7 @@ class SimpleDecoder(BoxDecoder):
 
     def hint(self, problem: str, serialized: bytes) -> str:
         if "expected types" in problem:
-            return "".join(hints.wrong_types(serialized, _DTYPES))
+            return "".join(hints.wrong_types(serialized, self._types))
         is_about_keys = any(words in problem for words in ("no image", "boxes have"))
         return super().hint(problem, serialized) if is_about_keys else ""
 
@@ -114,7 +121,7 @@ class SimpleDecoder(BoxDecoder):
                     f"{known[name]}. Use the label map that belongs to these records, or "
                     "label_map_decoder to go by names."
                 )
-        return None
+        return _other_task(serialized)
 
 
 class LabelMapDecoder(SimpleDecoder):
@@ -139,7 +146,7 @@ class LabelMapDecoder(SimpleDecoder):
         return self._names.hint(problem) or super().hint(problem, serialized)
 
     def review(self, serialized: bytes) -> str | None:
-        return None
+        return _other_task(serialized)
 
 
 class ClassNames:
@@ -167,12 +174,23 @@ class ClassNames:
         return f' Nearest: "{match}".' if match else " Add it there, or mend the record."
 
 
-def _read_features(serialized: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+def _other_task(serialized: bytes) -> str | None:
+    """Such records would all pass as images without objects."""
+    stored = tf.train.Example.FromString(serialized).features.feature
+    others = {keys.IMAGE_CLASS_ID: "classifier_small", keys.LABEL_IMAGE: "segmenter_small"}
+    for key in others.keys() & set(stored) if keys.YMIN not in stored else ():
+        return f"it has {key}, and no boxes. Train a recipe such as {others[key]} on it."
+    return None
+
+
+def _read_features(
+    serialized: tf.Tensor, types: dict[str, tf.DType]
+) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
     """Difficult marks of another type spoil no record. They come out as a list that is too long."""
-    features, unreadable = read_features(serialized, _DTYPES | {keys.DIFFICULT: tf.int64})
+    features, unreadable = read_features(serialized, types | {keys.DIFFICULT: tf.int64})
 
     def without_marks() -> tuple[dict[str, tf.Tensor], tf.Tensor]:
-        others, is_unreadable = read_features(serialized, _DTYPES)
+        others, is_unreadable = read_features(serialized, types)
         length = (tf.size(others[keys.YMIN]) + 1) * tf.cast(~is_unreadable, tf.int32)
         return others | {keys.DIFFICULT: tf.ones([length], tf.int64)}, is_unreadable
 

@@ -1,6 +1,6 @@
 """Checks and mends one image's boxes and classes, the same way for every kind of record."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
@@ -25,15 +25,18 @@ def checked_objects(
     is_crowd: tf.Tensor | None = None,
     weights: tf.Tensor | None = None,
     is_difficult: tf.Tensor | None = None,
+    texts: Mapping[str, tf.Tensor] | None = None,
 ) -> Example:
     """The `groundtruth_*` entries of an example, with its FAULT and NOTES.
 
     `sides` are the stored lists of ymin, xmin, ymax and xmax. The optional lists may be empty.
     The caller's `checks` come first. An example with a fault keeps no object.
     Training does not need `is_difficult`, so a list of the wrong length gets a note, not a fault.
+    `texts` are further optional lists of strings, by their name in the example.
     """
     number, coordinates = tf.size(sides[0]), tf.concat(sides, axis=0)
     optional = {"areas": area, "crowd flags": is_crowd, "weights": weights}
+    optional |= {name.replace("_", " "): values for name, values in (texts or {}).items()}
     outputs = ids if classes is None else lookup_ids({c.id: c.output for c in classes}, ids)
     fault = first_fault(
         *checks,
@@ -41,7 +44,7 @@ def checked_objects(
         _same_length(number, ids, "class labels"),
         *(_same_length(number, v, k, or_empty=True) for k, v in optional.items() if v is not None),
         _in_range(coordinates),
-        _known(ids, outputs <= MISSING, classes),
+        known_ids(ids, outputs <= MISSING, classes),
     )
 
     def listed(values: tf.Tensor | None, default: float, dtype: tf.DType) -> tf.Tensor:
@@ -73,6 +76,9 @@ def checked_objects(
             "boxes without area, dropped": count(~usable),
         },
     }
+    for name, values in (texts or {}).items():
+        whole = tf.concat([values, tf.fill([number], "")], axis=0)
+        objects[f"groundtruth_{name}"] = tf.gather(whole, keep)
     if is_difficult is not None:
         marks, fits = tf.cast(is_difficult, tf.int64) > 0, tf.size(is_difficult) == number
         objects["groundtruth_is_difficult"] = tf.gather(listed(marks & fits, 0, tf.bool), keep)
@@ -96,7 +102,7 @@ def _in_range(coordinates: tf.Tensor) -> Check:
     ]
 
 
-def _known(ids: tf.Tensor, unknown: tf.Tensor, classes: ClassTable | None) -> Check:
+def known_ids(ids: tf.Tensor, unknown: tf.Tensor, classes: ClassTable | None) -> Check:
     where = f"is not in {classes.source}" if classes else "is negative"
     return tf.reduce_any(unknown), lambda: [
         "class id ",

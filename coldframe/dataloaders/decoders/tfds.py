@@ -31,8 +31,7 @@ class TfdsBoxDecoder(BoxDecoder):
         return dict(enumerate(label.names))
 
     def parse(self, serialized: tf.Tensor) -> Example:
-        still_encoded = {"image": _tfds().decode.SkipDecoding()}
-        record = self._features.deserialize_example(serialized, decoders=still_encoded)
+        record = with_encoded_image(self._features, serialized)
         objects = record["objects"]
         file_name = record.get("image/filename", tf.constant(""))
         has_id = "image/id" in record
@@ -67,7 +66,16 @@ def tfds_parts(data: DataConfig) -> list[Part]:
 
 def tfds_decoder(data: DataConfig, classes: ClassTable | None) -> Decoder:
     decoder = registry.load(registry.tfds_decoders.get(data.tfds_family))
-    return decoder(_builder(data).info.features, classes)
+    return decoder(tfds_features(data), classes)
+
+
+def tfds_features(data: DataConfig) -> Any:
+    return _builder(data).info.features
+
+
+def with_encoded_image(features: Any, serialized: tf.Tensor) -> dict[str, Any]:
+    decoders = {"image": _tfds().decode.SkipDecoding()}
+    return dict(features.deserialize_example(serialized, decoders=decoders))
 
 
 def _builder(data: DataConfig) -> Any:

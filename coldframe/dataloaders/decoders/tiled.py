@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from coldframe.dataloaders.decoder import Decoder, Example
+from coldframe.dataloaders.decoder import LABEL_IMAGE, Decoder, Example
 from coldframe.dataloaders.faults import FAULT, NOTES
 from coldframe.dataloaders.images import ORIGIN, WINDOW
 from coldframe.dataloaders.streams import as_graph
@@ -43,16 +43,20 @@ class TiledDecoder(Decoder):
         example = dict(example)
         window = example.pop(TILES)[at := example.pop(TILE)]
         example = self._whole.load(example | {WINDOW: _in_pixels(window, example)})
-        start, end = tf.split(_in_pixels(window, example) - tf.tile(example.pop(ORIGIN), [2]), 2)
+        origin = example.pop(ORIGIN)
+        start, end = tf.split(_in_pixels(window, example) - tf.tile(origin, [2]), 2)
         # The stand-in for an undecodable image is so small that a tile of it may hold no pixel.
         start = tf.minimum(start, tf.shape(example["image"])[:2] - 1)
         end = tf.maximum(end, start + 1)
         image = example["image"][start[0] : end[0], start[1] : end[1]]
-        parts, shown = _cut(example["groundtruth_boxes"], window)
-        example["groundtruth_boxes"] = parts
-        example["groundtruth_area"] *= shown
-        for key in example.keys() & {f"groundtruth_{name}" for name in _BY_OBJECT}:
-            example[key] = tf.boolean_mask(example[key], shown >= LEAST_SHOWN)
+        if LABEL_IMAGE in example:
+            (top, left), (bottom, right) = (tf.unstack(at + origin, 2) for at in (start, end))
+            example[LABEL_IMAGE] = example[LABEL_IMAGE][top:bottom, left:right]
+        if "groundtruth_boxes" in example:
+            example["groundtruth_boxes"], shown = _cut(example["groundtruth_boxes"], window)
+            example["groundtruth_area"] *= shown
+            for key in example.keys() & {f"groundtruth_{name}" for name in _BY_OBJECT}:
+                example[key] = tf.boolean_mask(example[key], shown >= LEAST_SHOWN)
         height, width = tf.unstack(tf.shape(image, tf.int64)[:2])
         notes = {name: tf.where(at > 0, 0, n) for name, n in example[NOTES].items()}
         return example | {"image": image, "height": height, "width": width, NOTES: notes}
@@ -73,6 +77,8 @@ class TiledDecoder(Decoder):
         )
 
     def _worth_learning(self, example: Example, tiles: tf.Tensor) -> tf.Tensor:
+        if "groundtruth_boxes" not in example:  # Only objects can be too large for a tile.
+            return _all(tiles)[tf.minimum(tf.shape(tiles)[0] - 1, 1) :]
         _, shown = _cut(example["groundtruth_boxes"], tiles[:, None])
         is_kept = tf.reduce_any(shown >= LEAST_SHOWN, axis=1) | (_all(tiles) == 0)
         kept, empty = (tf.boolean_mask(_all(tiles), mask) for mask in (is_kept, ~is_kept))

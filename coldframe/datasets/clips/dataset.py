@@ -47,7 +47,7 @@ def clip_dataset(
     source: Source, frames: Sequence[LabelledFrame], categories: Iterable[tuple[int | None, str]]
 ) -> Dataset:
     """Finds the image files and numbers the classes. Each sequence's `frames` come in order."""
-    images = box_dataset(source, [frame.labels for frame in frames], categories)
+    images = box_dataset(source, [frame.labels for frame in frames], categories, item=BoxItem)
     by_labels = {id(frame.labels): frame for frame in frames}
     sequences = defaultdict(list)
     for item in images.items:

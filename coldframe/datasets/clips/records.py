@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from coldframe.datasets import Encoded
 from coldframe.datasets.annotations import Box
-from coldframe.datasets.box_dataset import BOX_TASK
+from coldframe.datasets.box_records import OWN_CLASSES
 from coldframe.datasets.images import StoredImage
 from coldframe.datasets.tfrecord import Feature, floats, ints, sequence_example, strings
 from coldframe.records import keys
 
-CLIP_TASK = BOX_TASK | {
+CLIP_TASK = OWN_CLASSES | {
     data: {"decoder": {"type": "sequence_decoder"}} for data in ("train_data", "validation_data")
 }
 

@@ -1,5 +1,6 @@
 """COCO JSON, as COCO, Roboflow, Label Studio and CVAT lay it out."""
 
+import contextlib
 import functools
 import re
 from array import array
@@ -14,12 +15,12 @@ from coldframe.datasets.parsing import foreign, values
 from coldframe.datasets.parsing.json_files import Json, tool_of
 from coldframe.datasets.splits import split_named
 from coldframe.errors import DataError
+from coldframe.records import masks
 from coldframe.records.documents import shown
 from coldframe.records.label_entries import whole_number
 
 _LISTS = re.compile(r'"(images|annotations)"\s*:\s*\[')
 _OTHER_TASKS = ("person_keypoints", "captions", "panoptic", "stuff", "image_info")
-_MASK = object()
 
 
 def find(source: Source) -> list[Path]:
@@ -141,15 +142,13 @@ def _is_parent(name: str, file: CocoFile) -> bool:
 
 
 def pack_masks(entry: Json) -> None:
-    """Masks are most of a large file. Beside a box, polygons are packed, and run lengths go."""
+    """Masks are most of a large file. Beside a box, polygons are packed into a tuple of arrays."""
     if entry.get("bbox") and (written := entry.get("segmentation")):
-        try:
+        with contextlib.suppress(KeyError, TypeError, OverflowError):
             # VIA leaves out the outer list.
-            outlines = written if isinstance(written[0], list) else [written]
-            packed = [array("f", outline) for outline in outlines if outline]
+            outlines = written if isinstance(written[0], list | array) else [written]
+            packed = [array("d", outline) for outline in outlines if outline]
             entry["segmentation"] = tuple(p for p in packed if len(p) % 2 == 0)
-        except (KeyError, TypeError, OverflowError):
-            entry["segmentation"] = _MASK
 
 
 def id_of(entry: Json, key: str, where: str) -> str:
@@ -175,18 +174,31 @@ def shape_of(entry: Json, where: str) -> shapes.Shape | None:
             raise DataError(f"{where}: bbox is {shown(box)}. Write [x, y, width, height].")
         x, y, width, height = (values.number(value, where, "a bbox value") for value in box)
         corners = (x, y, x + width, y + height)
-        polygons = outlines if isinstance(outlines, tuple) else ()
+        if outlines and not isinstance(outlines, tuple):
+            return shapes.Shape(corners, mask=functools.partial(masks.of_coco, outlines))
+        polygons = outlines or ()
         # CVAT stores a box unturned. An outline that is not that box has been turned already.
         angle = rotation_of(entry)
-        if angle and outlines is not _MASK and all(map(_is_upright_box, polygons)):
+        if angle and all(map(_is_upright_box, polygons)):
             return shapes.rectangle(corners, angle)
         return shapes.Shape(corners, polygons)
+    if isinstance(outlines, dict) and outlines:
+        return _run_lengths(outlines, where)
     if not isinstance(outlines, list) or not any(outlines):
         return None
     if not all(isinstance(outline, list) and len(outline) % 2 == 0 for outline in outlines):
         raise DataError(f"{where}: has no bbox, and its polygons are not lists of x, y. Add one.")
     numbers = ([values.number(v, where, "a polygon value") for v in o] for o in outlines if o)
     return shapes.polygon(*numbers)
+
+
+def _run_lengths(written: Json, where: str) -> shapes.Shape:
+    try:
+        height, width = map(int, written["size"])
+        x, y, across, down = masks.box_of(masks.of_coco(written, (height, width)))
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{where}: has no bbox, and its mask cannot be read. Add one.") from error
+    return shapes.mask((x, y, x + across, y + down), functools.partial(masks.of_coco, written))
 
 
 def rotation_of(entry: Json) -> float:

@@ -148,4 +148,6 @@ def _framed(image: LabelledImage) -> LabelledImage:
     return image
 
 
-register_dataset_format("coco_keypoints", find, read, priority=priority, boxes_as="coco")
+register_dataset_format(
+    "coco_keypoints", find, read, priority=priority, boxes_as="coco", task="keypoints"
+)

@@ -9,6 +9,7 @@ from coldframe.datasets.annotations import Box, LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
 from coldframe.datasets.formats.via import is_via_table
 from coldframe.datasets.parsing import csv_columns, values
+from coldframe.datasets.parsing.class_columns import find_class_columns
 from coldframe.datasets.parsing.class_fields import choice_note, class_and_id
 from coldframe.datasets.parsing.csv_columns import Columns, find_columns, plain, rows
 from coldframe.datasets.parsing.foreign import foreign_error
@@ -29,9 +30,17 @@ _Line = tuple[int, _Cells]
 def find(source: Source) -> list[Path]:
     paths = source.files(*_SUFFIXES)
     if source.is_file and paths:
-        return [path for path in paths if not is_via_table(source, path)]
+        return [
+            path for path in paths if not (is_via_table(source, path) or _has_classes(source, path))
+        ]
     paths = source.files(".txt") if source.is_file else paths
     return [path for path in paths if find_columns(source.head(path).replace("\r", "\n"), path)]
+
+
+def _has_classes(source: Source, path: Path) -> bool:
+    """Only those of whole images. Where boxes are asked for, `read` says what it lacks."""
+    head = source.head(path).replace("\r", "\n")
+    return source.task != "boxes" and bool(find_class_columns(head, path))
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:

@@ -1,5 +1,6 @@
 """CVAT's XML, for images and for video."""
 
+import functools
 import math
 from collections import defaultdict
 from pathlib import Path
@@ -12,6 +13,7 @@ from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.cvat_video import FrameKey, video_frames
 from coldframe.datasets.parsing.xml_files import line_of, read_xml, root_tag
 from coldframe.datasets.splits import split_named, split_stated
+from coldframe.records import masks
 
 
 def find(source: Source) -> list[Path]:
@@ -90,11 +92,22 @@ def _shape(element: Element, where: str) -> shapes.Shape | None:
         return shapes.ellipse(*[*numbers("cx", "cy", "rx", "ry"), angle])
     if element.tag == "mask":
         left, top, width, height = numbers("left", "top", "width", "height")
-        return shapes.mask((left, top, left + width, top + height))
+        corners, runs = (left, top, left + width, top + height), element.get("rle")
+        return shapes.mask(corners, functools.partial(_painted, runs, corners) if runs else None)
     if element.tag == "polygon":
         points = [point.split(",") for point in element.get("points", "").strip("; ").split(";")]
         return shapes.polygon(shapes.outline(points, where))
     return None
+
+
+def _painted(written: str, corners: tuple[float, ...], size: masks.Size) -> masks.Rle:
+    """CVAT's runs go along the rows of the mask's own box, zeros first."""
+    left, top, right, bottom = map(round, corners)
+    if not (0 < right - left <= 2 * size[1] and 0 < bottom - top <= 2 * size[0]):
+        raise ValueError("its box does not fit the image")
+    runs = [int(run) for run in written.split(",")]
+    pixels = masks.pixels_of(masks.of_runs(runs, (right - left, bottom - top))).T
+    return masks.of_pixels(pixels, size, (top, left))
 
 
 register_dataset_format("cvat", find, read, priority=-20)

@@ -157,4 +157,4 @@ def _project_edges(source: Source, labels: Path) -> tuple[Path | None, list[list
     return None, []
 
 
-register_dataset_format("deeplabcut", find, read, priority=10)
+register_dataset_format("deeplabcut", find, read, priority=10, task="keypoints")

@@ -1,17 +1,21 @@
 """LabelMe's JSON: one file for each image. AnyLabeling and X-AnyLabeling write it too."""
 
+import functools
 import math
 import os
 from pathlib import Path
 
+import numpy as np
+
 from coldframe.datasets import Dataset, Source, register_dataset_format, shapes
 from coldframe.datasets.annotations import Box, LabelledImage, enclosing
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.images import IMAGE_SUFFIXES
+from coldframe.datasets.images import IMAGE_SUFFIXES, opened
 from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.json_files import Json, embedded_bytes, files_of, mapping, mappings
 from coldframe.datasets.parsing.sidecars import image_names, with_splits
 from coldframe.errors import DataError
+from coldframe.records import masks
 
 _OUTLINES = ("polygon", "oriented_rectangle", "rotation", "quadrilateral")
 _NO_CLASS = ("__ignore__", "_background_")
@@ -87,7 +91,21 @@ def _shape(entry: Json, kind: str, where: str) -> shapes.Shape | None:
         return shapes.ellipse(points[0], points[1], radius, radius)
     if kind == "rectangle":  # From any corner to the opposite one, or all four.
         return shapes.Shape(enclosing(points))
-    return shapes.mask(enclosing(points)) if kind == "mask" else shapes.polygon(points)
+    if kind != "mask":
+        return shapes.polygon(points)
+    corners, written = enclosing(points), str(entry.get("mask") or "")
+    painter = functools.partial(_painted, written, corners, where)
+    return shapes.mask(corners, painter if written else None)
+
+
+def _painted(written: str, corners: tuple[float, ...], where: str, size: masks.Size) -> masks.Rle:
+    """From a PNG of the shape's box."""
+    try:
+        with opened(where, embedded_bytes(written, where)) as image:
+            pixels = np.asarray(image.convert("L")) > 0
+    except DataError as error:
+        raise ValueError("it is not an image in base64") from error
+    return masks.of_pixels(pixels, size, (int(corners[1]), int(corners[0])))
 
 
 register_dataset_format("labelme", find, read, priority=-50)

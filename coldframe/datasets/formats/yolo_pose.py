@@ -114,4 +114,4 @@ def _skeleton(source: Source, layout: Layout, count: int, id: int, name: str) ->
     return dataclasses.replace(skeleton, flip_pairs=pairs, category_id=id, category_name=name)
 
 
-register_dataset_format("yolo_pose", find, read, priority=-25, boxes_as="yolo")
+register_dataset_format("yolo_pose", find, read, priority=-25, boxes_as="yolo", task="keypoints")

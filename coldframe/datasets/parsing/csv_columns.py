@@ -89,7 +89,7 @@ def find_columns(head: str, path: Path) -> Columns | None:
     for delimiter in ",;\t|":
         first_rows = list(itertools.islice(rows(head, delimiter, path), MAX_TITLE_ROWS + 1))
         for line, cells in first_rows:
-            index = _meanings(cells)
+            index = meanings(cells)
             box = next((box for box in _LAYOUTS if set(box) <= index.keys()), None)
             if box and {"file", "class"} <= index.keys():
                 for side, image_side in (("w", "image_width"), ("h", "image_height")):
@@ -108,7 +108,8 @@ def plain(header: str) -> str:
     return re.sub(r"\((px|pixels?)\)|[\W_]", "", header.casefold())
 
 
-def _meanings(cells: list[str]) -> dict[str, int]:
+def meanings(cells: list[str]) -> dict[str, int]:
+    """The column of each meaning that a header has."""
     header = [plain(cell) for cell in cells]
     index = {}
     for meaning, spellings in _SPELLINGS.items():

@@ -1,7 +1,10 @@
 """From the results of one annotation in Label Studio to boxes, in fractions of the image."""
 
+import functools
 import math
 from collections.abc import Iterator
+
+import numpy as np
 
 from coldframe.datasets import shapes
 from coldframe.datasets.annotations import LabelledImage
@@ -9,6 +12,7 @@ from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.json_files import Json, mapping
 from coldframe.datasets.source import Source
 from coldframe.errors import DataError
+from coldframe.records import masks
 
 GEOMETRY = ("x", "y", "width", "height", "radiusX", "radiusY", "rotation", "points", "rle")
 
@@ -83,7 +87,8 @@ def _brush(rle: object, width: int, height: int, where: str) -> shapes.Shape:
     """The box around the painted pixels."""
     left, top, right, bottom = width, height, 0, 0
     try:
-        for start, end in _painted(bytes(rle if isinstance(rle, list) else []), width * height):
+        content = bytes(rle if isinstance(rle, list) else [])
+        for start, end, _ in _painted(content, width * height):
             (y0, x0), (y1, x1) = divmod(start // _CHANNELS, width), divmod(end // _CHANNELS, width)
             x0, x1 = (x0, x1) if y0 == y1 else (0, width - 1)
             left, top, right, bottom = min(left, x0), min(top, y0), max(right, x1 + 1), y1 + 1
@@ -91,11 +96,22 @@ def _brush(rle: object, width: int, height: int, where: str) -> shapes.Shape:
         raise DataError(
             f"{where}: its rle is not a mask of {width}x{height} pixels. Export it again."
         ) from None
-    return shapes.mask((left, top, right, bottom) if right else (0, 0, 0, 0))
+    painter = functools.partial(_brush_mask, content, (height, width))
+    return shapes.mask((left, top, right, bottom) if right else (0, 0, 0, 0), painter)
 
 
-def _painted(content: bytes, pixels: int) -> Iterator[tuple[int, int]]:
-    """The first and last index of each run that is not zero, in RGBA pixels laid row by row.
+def _brush_mask(content: bytes, own: masks.Size, size: masks.Size) -> masks.Rle:
+    """A pixel is painted where it is at least half as opaque as the stroke."""
+    if own != size:
+        raise ValueError(f"it is {own[1]}x{own[0]}, but its image is {size[1]}x{size[0]}")
+    opacity = np.zeros(size[0] * size[1], np.uint8)
+    for start, end, value in _painted(content, opacity.size):
+        opacity[start // _CHANNELS : (end + 1) // _CHANNELS] = value & 255
+    return masks.of_pixels(opacity.reshape(size) > opacity.max() // 2)
+
+
+def _painted(content: bytes, pixels: int) -> Iterator[tuple[int, int, int]]:
+    """The first index, last index and value of each run but those of zero, in rows of RGBA.
 
     The bits hold the count of values, the width of a value and four widths of a length. Each
     run then has a bit that says if it repeats one value, which width its length has, and that.
@@ -115,6 +131,6 @@ def _painted(content: bytes, pixels: int) -> Iterator[tuple[int, int]]:
     while index < total:
         repeats, length = take(1), take(widths[take(2)]) + 1
         for step in [length] if repeats else [1] * length:
-            if take(word):
-                yield index, index + step - 1
+            if value := take(word):
+                yield index, index + step - 1, value
             index += step

@@ -29,18 +29,19 @@ def image_names(source: Source, path: Path, written: str, key: str) -> list[str]
 
 
 def with_splits(
-    source: Source, images: Iterable[LabelledImage], *, lists_above: int = 1
+    source: Source, images: Iterable[LabelledImage], *, lists_above: int = 1, lists_in: str = "Main"
 ) -> list[LabelledImage]:
     """Each image once for each of its splits, by the lists in ImageSets or else by its folder.
 
-    ImageSets is looked for in the `lists_above` folders above that of the annotation file.
+    ImageSets is looked for in the `lists_above` folders above that of the annotation file, and
+    the lists in its folder `lists_in`.
     """
     by_folder = defaultdict(list)
     for image in images:
         by_folder[image.file.parent].append(image)
     placed = []
     for folder, members in by_folder.items():
-        listed = {} if source.is_file else _listed(source, folder.parents[:lists_above])
+        listed = {} if source.is_file else _listed(source, folder.parents[:lists_above], lists_in)
         default = None if listed else split_named(os.path.relpath(folder, source.folder))
         for image in members:
             splits = listed.pop(_stem(image.file.stem), None) or [default]
@@ -51,12 +52,12 @@ def with_splits(
     return placed
 
 
-def _listed(source: Source, roots: Sequence[Path]) -> Listed:
+def _listed(source: Source, roots: Sequence[Path], lists_in: str) -> Listed:
     """An image that is only in trainval.txt trains."""
     lists: dict[str, Path] = {}
     for root in roots:
         for sets in _children(source, root, "ImageSets"):
-            for folder in (*_children(source, sets, "Main"), sets):
+            for folder in (*_children(source, sets, lists_in), sets):
                 for path in source.files_under(folder):
                     # In VOC itself, train_val.txt is about the class "train".
                     if path.parent == folder and re.fullmatch(r"(?i)[a-z]+\.txt", path.name):

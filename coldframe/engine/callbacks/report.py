@@ -71,11 +71,12 @@ def write_report(
 ) -> None:
     scores = evaluation.scores
     worst = [html.figure(picture, caption) for caption, picture in evaluation.worst]
+    legend = evaluation.legend and f" ({evaluation.legend})"
     sections = {
         "Scores": html.row(map(html.table, scores.tables)) + html.bullets(scores.notes),
         "Training": html.row(map(svg, _history_plots(history, list(scores.metrics)))),
         "Errors": html.row(map(svg, scores.plots)) + html.row(map(html.table, scores.details)),
-        "The worst validation examples (truth in thin lines)": html.row(worst),
+        f"The worst validation examples{legend}": html.row(worst),
         "Data notes": html.bullets(_data_notes(config, evaluation, history) or ["None."]),
         "Settings": _changed_settings(config),
     }

@@ -3,13 +3,20 @@
 from collections.abc import Callable
 
 import tensorflow as tf
-from keras.optimizers.schedules import CosineDecay, PiecewiseConstantDecay
+from keras.optimizers.schedules import (
+    CosineDecay,
+    ExponentialDecay,
+    PiecewiseConstantDecay,
+    PolynomialDecay,
+)
 
 from coldframe.configs.optimization import (
     Constant,
     Cosine,
+    Exponential,
     LinearWarmup,
     OptimizationConfig,
+    Polynomial,
     Stepwise,
 )
 
@@ -34,6 +41,16 @@ def stepwise(config: Stepwise, train_steps: int) -> Schedule:
 def cosine(config: Cosine, train_steps: int) -> Schedule:
     steps = config.decay_steps or train_steps
     return CosineDecay(float(config.initial_learning_rate), steps, config.alpha)
+
+
+def polynomial(config: Polynomial, train_steps: int) -> Schedule:
+    first, last = float(config.initial_learning_rate), float(config.end_learning_rate)
+    return PolynomialDecay(first, config.decay_steps or train_steps, last, config.power)
+
+
+def exponential(config: Exponential, train_steps: int) -> Schedule:
+    first = float(config.initial_learning_rate)
+    return ExponentialDecay(first, config.decay_steps, config.decay_rate, config.staircase)
 
 
 def linear_warmup(config: LinearWarmup, schedule: Schedule) -> Schedule:

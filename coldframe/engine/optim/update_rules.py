@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from coldframe.configs.optimization import SGD, AdamW, Muon, SGDTorch
+from coldframe.configs.optimization import SGD, AdamW, Muon, RMSProp, SGDTorch
 
 Slots = Sequence[tf.Variable]
 NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
@@ -117,6 +117,24 @@ def orthogonalised(matrix: tf.Tensor) -> tf.Tensor:
         gram = tf.matmul(matrix, matrix, transpose_a=True)
         matrix = a * matrix + matrix @ (b * gram + c * gram @ gram)
     return matrix
+
+
+class RMSPropRule(UpdateRule):
+    """As in Keras 2, where momentum moves epsilon under the root."""
+
+    config: RMSProp
+    slots = ("variance", "momentum")
+
+    def apply(
+        self, name: str, weight: tf.Variable, gradient: tf.Tensor, slots: Slots, now: UpdateContext
+    ) -> None:
+        config, (variance, momentum) = self.config, slots
+        squares = variance.assign(config.rho * variance + (1 - config.rho) * tf.square(gradient))
+        if config.momentum:
+            step = now.rate * gradient * tf.math.rsqrt(squares + config.epsilon)
+            weight.assign_sub(momentum.assign(config.momentum * momentum + step))
+        else:
+            weight.assign_sub(now.rate * gradient / (tf.sqrt(squares) + config.epsilon))
 
 
 class SGDTorchRule(UpdateRule):

@@ -35,7 +35,7 @@ class ClipSource(NamedTuple):
 def clip_source(source: str | None, run: TaskConfig) -> ClipSource:
     """`source` is a dataset or records. Without it, the detector's own data is taken."""
     if source and is_dataset_source(source):
-        return _converted(records_folder(source, boxes=True))
+        return _converted(records_folder(source, task="boxes"))
     splits = defaultdict(list)
     if source:
         for path in match_files(source):

@@ -65,7 +65,7 @@ def _export(
     if predictor.tile and format != "hub":
         log.warning(
             f"The run predicts in tiles with a longer side of {predictor.tile:,} px, but this "
-            "export takes one at a time: cut images before it, and merge the boxes after it."
+            "export takes one at a time: cut images before it, and merge the results after it."
         )
     spec = serving.fixed_spec(image_size) if is_fixed else serving.spec
     examples = _examples(predictor, sample, int8)

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any, ClassVar, NamedTuple
 
@@ -26,6 +26,8 @@ class ModelFacts(NamedTuple):
     """As a keypoint run's `task.skeleton`."""
     has_several: bool
     """Whether an image may hold several objects."""
+    contract: Mapping[str, Any] = {}
+    """What the model's outputs mean, as in the description of an export."""
 
 
 class Found(NamedTuple):
@@ -35,7 +37,7 @@ class Found(NamedTuple):
     width: int
     height: int
     objects: list[dict[str, Any]]
-    """As the entries of `predictions.json`. Each has a `bbox`."""
+    """As the entries of `predictions.json`. Each object has a `bbox`."""
     frame: Frame | None
 
     def shares(self, entry: dict[str, Any]) -> list[float]:

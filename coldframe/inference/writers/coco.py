@@ -4,6 +4,8 @@ import json
 from typing import Any
 
 from coldframe.inference.writers.base import Found, JsonList, Writer, register_writer
+from coldframe.inference.writers.outlines import outlines
+from coldframe.records.masks import area_of
 
 SEEN = 0.2
 """The score from which a keypoint is written as visible."""
@@ -21,6 +23,9 @@ class CocoWriter(Writer):
         for entry in found.objects:
             kept = {k: v for k, v in entry.items() if k in ("category_id", "bbox", "track_id")}
             kept |= {"area": round(entry["bbox"][2] * entry["bbox"][3], 2), "iscrowd": 0}
+            if "segmentation" in entry:
+                kept["segmentation"] = [part.round(2).ravel().tolist() for part in outlines(entry)]
+                kept["area"] = area_of(entry["segmentation"]) or kept["area"]
             if "keypoints" in entry:
                 triples = zip(*[iter(entry["keypoints"])] * 3, strict=True)
                 points = [[x, y, 2] if score >= SEEN else [0, 0, 0] for x, y, score in triples]

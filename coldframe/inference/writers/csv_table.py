@@ -1,4 +1,4 @@
-"""CSV with a box a row. An image without boxes has a row with none."""
+"""CSV with a box a row, where an image without boxes has a row with none; or an image a row."""
 
 from coldframe.inference.writers.base import Found, Writer, corners, csv_rows, register_writer
 
@@ -9,11 +9,18 @@ COLUMNS = (
 
 
 class CsvWriter(Writer):
+    takes = "boxes", "label"
+
     def start(self) -> None:
-        self._row = csv_rows(self.open("boxes.csv"))
-        self._row(COLUMNS.split())
+        self._has_boxes = "boxes" in self.model.contract
+        self._row = csv_rows(self.open("boxes.csv" if self._has_boxes else "classes.csv"))
+        self._row(COLUMNS.split() if self._has_boxes else ["filename", "class", "model_score"])
 
     def add(self, found: Found) -> None:
+        if not self._has_boxes:
+            [entry] = found.objects
+            names = [label["category_name"] for label in entry.get("labels", [entry])]
+            return self._row([found.file_name, "|".join(names), entry["score"]])
         frame = found.frame
         when = [frame.video.name, frame.number, round(frame.time, 6)] if frame else [None] * 3
         rows = [

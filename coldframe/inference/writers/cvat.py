@@ -3,6 +3,7 @@
 import itertools
 
 from coldframe.inference.writers.base import Found, Writer, corners, register_writer
+from coldframe.inference.writers.outlines import outline
 from coldframe.inference.writers.voc import element, xml_text
 
 
@@ -19,10 +20,13 @@ class CvatWriter(Writer):
         size = {"width": found.width, "height": found.height}
         image = element("image", id=next(self._ids), name=found.file_name, **size)
         for entry in found.objects:
-            box = dict(zip(("xtl", "ytl", "xbr", "ybr"), corners(entry), strict=True))
-            image.append(
-                element("box", label=entry["category_name"], source="auto", occluded=0, **box)
-            )
+            fixed = {"label": entry["category_name"], "source": "auto", "occluded": 0}
+            if "segmentation" in entry:
+                points = ";".join(f"{x:.2f},{y:.2f}" for x, y in outline(entry))
+                image.append(element("polygon", **fixed, points=points))
+            else:
+                box = dict(zip(("xtl", "ytl", "xbr", "ybr"), corners(entry), strict=True))
+                image.append(element("box", **fixed, **box))
         self._stream.write(xml_text(image))
 
     def finish(self) -> None:

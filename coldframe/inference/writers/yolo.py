@@ -3,6 +3,7 @@
 import yaml
 
 from coldframe.inference.writers.base import Found, Writer, register_writer
+from coldframe.inference.writers.outlines import outline
 
 
 class YoloWriter(Writer):
@@ -16,8 +17,11 @@ class YoloWriter(Writer):
         lines = []
         for entry in found.objects:
             x, y, width, height = found.shares(entry)
-            box = " ".join(f"{n:.6f}" for n in (x + width / 2, y + height / 2, width, height))
-            lines.append(f"{self._numbers[entry['category_id']]} {box}\n")
+            numbers = [x + width / 2, y + height / 2, width, height]
+            if "segmentation" in entry:
+                numbers = (outline(entry) / [found.width, found.height]).ravel().tolist()
+            shape = " ".join(f"{number:.6f}" for number in numbers)
+            lines.append(f"{self._numbers[entry['category_id']]} {shape}\n")
         self.write(self.beside(found.file_name, "labels", ".txt"), "".join(lines))
 
 

@@ -27,15 +27,30 @@ def build_dinov2(config: DINOv2, norm: NormActivation) -> keras.Model:
     return keras.Model(images, levels, name="backbone")
 
 
-def transformer(images: keras.KerasTensor, config: DINOv2) -> list[keras.KerasTensor]:
-    """The [B, H / 14, W / 14, width] map after each of `config.blocks`, normalised."""
+def build_pooled_dinov2(config: DINOv2) -> keras.Model:
+    """Without the pyramid: one vector for each image, which is all that a cache need hold."""
+    images, given = layers.feature_input(3, "images"), layers.feature_input(3, "images")
+    vectors = transformer(_Shrink(name="shrink")(given), config, is_pooled=True)
+    trunk = keras.Model(given, keras.layers.Concatenate(name="join")(vectors), name="trunk")
+    return keras.Model(images, trunk(images), name="backbone")
+
+
+def transformer(
+    images: keras.KerasTensor, config: DINOv2, *, is_pooled: bool = False
+) -> list[keras.KerasTensor]:
+    """The [B, H / 14, W / 14, width] map after each of `config.blocks`, normalised.
+
+    Pooled, each is [B, 2 * width]: the class token, and the mean of the map.
+    """
     start = keras.initializers.TruncatedNormal(stddev=0.02)
     patches = _Patches(config.width, PATCH, PATCH, kernel_initializer=start, name="patches")(images)
     x, maps = _Tokens(name="tokens")(patches), []
     last_norm = keras.layers.LayerNormalization(epsilon=EPSILON, name="norm")
     for number in range(1, max(config.blocks) + 1):
         x = _Block(name=f"block{number}")(x)
-        if number in config.blocks:
+        if number in config.blocks and is_pooled:
+            maps.append(_Pooled(name=f"pooled{number}")(last_norm(x)))
+        elif number in config.blocks:
             maps.append(_Map(name=f"map{number}")(last_norm(x), patches))
     return maps
 
@@ -131,6 +146,14 @@ class _Block(keras.Layer):
 
     def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return shape
+
+
+class _Pooled(keras.Layer):
+    def call(self, tokens: tf.Tensor) -> tf.Tensor:
+        return tf.concat([tokens[:, 0], tf.reduce_mean(tokens[:, 1:], axis=1)], axis=1)
+
+    def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        return shape[0], 2 * shape[2]
 
 
 class _Map(keras.Layer):

@@ -1,4 +1,4 @@
-"""MobileNetV2 (Sandler et al. 2018), without the last convolution, which only classifiers use."""
+"""MobileNetV2 (Sandler et al. 2018)."""
 
 import dataclasses
 
@@ -18,8 +18,11 @@ CHANNELS_BY_LEVEL = {
 EXPANSION = 6
 
 
-def build_mobilenet(config: MobileNet, norm: NormActivation) -> keras.Model:
-    """From normalised images [B, H, W, 3] to features at levels "2" to "5"."""
+def build_mobilenet(config: MobileNet, norm: NormActivation, *, top: bool = False) -> keras.Model:
+    """From normalised images [B, H, W, 3] to features at levels "2" to "5".
+
+    With `top`, level 5 ends in the wide convolution that only classifiers use.
+    """
     norm = dataclasses.replace(norm, activation="relu6")
     images = layers.feature_input(3, "images")
     x = layers.conv(_scaled(32, config), 3, "stem_conv", strides=2, use_bias=False)(images)
@@ -30,6 +33,9 @@ def build_mobilenet(config: MobileNet, norm: NormActivation) -> keras.Model:
             x = _block(x, _scaled(channels, config), level, index, norm)
         if level > 1:
             features[str(level)] = x
+    if top:
+        x = layers.conv(max(_scaled(1280, config), 1280), 1, "top_conv", use_bias=False)(x)
+        features["5"] = _norm_activation(x, norm, "top")
     return keras.Model(images, features, name="backbone")
 
 

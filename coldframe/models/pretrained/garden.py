@@ -1,4 +1,4 @@
-"""Reads the weights of a Model Garden RetinaNet or backbone, without Model Garden.
+"""Reads the weights of Model Garden's models and backbones, without Model Garden.
 
 A TensorFlow checkpoint stores a graph of the objects that were saved. Its keys depend on the path
 by which each object was first reached, so this module walks the graph instead of matching keys.
@@ -37,6 +37,9 @@ NAMED_LAYERS = {
     r"(class|box)net-conv-norm_(\d+)_(\d+)": r"\1\3_level\2_norm",
     r"scores": "class_output",
     r"boxes": "box_output",
+    r"segmentation_head_(conv|norm)_(\d+)": r"step\2_\1",
+    r"segmentation_head_deeplabv3p_fusion_(conv|norm)": r"fusion_\1",
+    r"segmentation_output": "output",
 }
 
 
@@ -68,6 +71,8 @@ def read_garden_checkpoint(path: str, model: keras.Model) -> dict[str, np.ndarra
     for name in ("decoder", "head"):
         if part := root.part(name):
             values |= {f"{name}/{key}": value for key, value in _by_layer_name(part)}
+    values |= {f"head/{key}": value for key, value in _classifier(root)}
+    values |= {f"decoder/{key}": value for key, value in _aspp(root)}
     return {key: values[key] for key in named_weights(model) if key in values}
 
 
@@ -122,11 +127,15 @@ def _backbone(path: str, stored: _Object, model: keras.Model) -> dict[str, np.nd
     if units and "_conv0" in units[0].children:
         layers, blocks, table = _renamed(units[0], MOBILENET_STEM), units[1:], INVERTED_BLOCK
     else:
-        layers = dict(zip(["stem_conv", "stem_norm"], units, strict=False))
-        blocks, table = units[2:], RESIDUAL_BLOCK
+        stems = [f"{s}_{kind}" for s in ("stem", "stem2", "stem3") for kind in ("conv", "norm")]
+        stems = stems if "stem2_conv/kernel" in weights else stems[:2]
+        layers = dict(zip(stems, units, strict=False))
+        blocks, table = units[len(stems) :], RESIDUAL_BLOCK
     # The checkpoint may go on past our last block, to a classifier's or a coarser level's.
     for (level, index), block in zip(places, blocks, strict=False):
         layers |= _renamed(block, table, f"level{level}_block{index}_")
+    if "top_conv/kernel" in weights:
+        layers |= _renamed(units[-1], {"_conv0": "top_conv", "_norm0": "top_norm"})
     values = {
         f"{name}/{weight.removeprefix('depthwise_')}": value
         for name, layer in layers.items()
@@ -141,9 +150,30 @@ def _backbone(path: str, stored: _Object, model: keras.Model) -> dict[str, np.nd
         raise UserError(
             f"{path}: holds another backbone than the configured one: {len(misfits)} weights "
             f"differ, such as {misfits[0]}. Copy the backbone settings from the params.yaml of "
-            "its run. Only plain ResNets and MobileNetV2 can be read."
+            "its run. Only plain and dilated ResNets and MobileNetV2 can be read."
         )
     return values
+
+
+def _classifier(root: _Object) -> Iterator[tuple[str, np.ndarray]]:
+    """Its own layers have no names: after the backbone come a batch norm, perhaps, and a dense."""
+    model = root.children.get("model", root)
+    for layer in model.layers()[1:]:
+        weights = layer.weights()
+        name = "norm" if "gamma" in weights else "logits"
+        yield from ((f"{name}/{key}", value) for key, value in weights.items())
+
+
+def _aspp(root: _Object) -> Iterator[tuple[str, np.ndarray]]:
+    decoder = root.part("decoder")
+    if not (aspp := decoder and decoder.children.get("aspp")):
+        return
+    *branches, pooled = aspp.children["aspp_layers"].children.values()
+    parts = {f"branch{index}": branch for index, branch in enumerate(branches)}
+    parts |= {"pooled": pooled.layers()[0], "projection": aspp.children["projection"]}
+    for name, part in parts.items():
+        for kind, layer in zip(("conv", "norm"), part.layers(), strict=False):
+            yield from ((f"{name}_{kind}/{key}", value) for key, value in layer.weights().items())
 
 
 def _renamed(block: _Object, table: dict[str, str], prefix: str = "") -> dict[str, _Object]:

@@ -20,7 +20,7 @@ def letterbox(
     original = _size_of(image)
     margin = _shortfall(original, size) // 2 * int(pad)
     padded = _pad(image, margin, margin, GREY) if pad else image
-    return _resample(padded, size), _info(original, size, margin, margin)
+    return resample(padded, size), _info(original, size, margin, margin)
 
 
 def letterbox_black(image: tf.Tensor, size: tuple[int, int]) -> tuple[tf.Tensor, ImageInfo]:
@@ -59,7 +59,8 @@ def _info(original: Any, size: tuple[int, int], before: Any, after: Any) -> Imag
     return ImageInfo(original, output, scale, -before * scale)
 
 
-def _resample(image: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
+def resample(image: tf.Tensor, size: Any) -> tf.Tensor:
+    """Float pixels of `size`, which for an image of static size is a tuple."""
     if not image.shape.is_fully_defined():
         smaller = tf.image.resize(image, tf.minimum(tf.shape(image)[:2], size), method="area")
         return tf.image.resize(smaller, size)

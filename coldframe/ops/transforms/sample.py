@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from coldframe.ops import patches
 from coldframe.ops.affine import Affine
 from coldframe.ops.augment.mosaic import survives
 from coldframe.ops.boxes import area, centre_and_size, clip_boxes, from_centre_and_size, has_area
@@ -42,7 +43,7 @@ class Sample(NamedTuple):
     visibility: tf.Tensor
     """[n, P]: 0 for unlabelled, 1 for occluded and 2 for visible."""
     masks: tf.Tensor
-    """[n, h, w], 0 outside each object."""
+    """[n, h, w], 0 outside each object. Stock tasks keep theirs in `objects`, as `ops.patches`."""
     label_image: tf.Tensor
     """[h, w] signed integers: each pixel's class, or UNLABELLED."""
     objects: dict[str, tf.Tensor]
@@ -123,6 +124,11 @@ class Sample(NamedTuple):
             masks = warp_planes(masks, affine, size, window, 0)
             boxes = tf.where(has_mask[:, None], mask_boxes(masks), boxes)
             is_kept &= has_area(boxes)
+        if patches.PATCHES in objects:
+            is_upright = tf.math.count_nonzero(affine.matrix[:, :2]) == 2
+            is_exact = is_upright & (area(boxes) > (1 - EDGE) * area(whole))
+            boxes = _move_patches(objects, affine, window, boxes, is_exact)
+            is_kept &= has_area(boxes)
         if is_present(label_image):
             label_image = warp_planes(label_image[None], affine, size, window, UNLABELLED)[0]
         labels = boxes, points, visibility, masks, label_image, objects, focus
@@ -131,6 +137,22 @@ class Sample(NamedTuple):
     def _per_object(self) -> dict[str, Any]:
         keys = "boxes", "keypoints", "visibility", "masks", "objects"
         return {key: getattr(self, key) for key in keys}
+
+
+def _move_patches(
+    objects: dict[str, tf.Tensor],
+    affine: Affine,
+    window: tf.Tensor,
+    boxes: tf.Tensor,
+    is_exact: tf.Tensor,
+) -> tf.Tensor:
+    """Changes `objects`. Gives the boxes, drawn tight around each mask that was turned or cut."""
+    own = objects[patches.PATCHES]
+    frames = objects[patches.FRAMES] = patches.mapped(objects[patches.FRAMES], affine.matrix)
+    shown = own * tf.cast(patches.within(frames, own.shape[1], window), own.dtype)
+    objects[patches.PATCHES], around = shown, patches.bounds(shown, frames)
+    low, high = tf.maximum(boxes[:, :2], around[:, :2]), tf.minimum(boxes[:, 2:], around[:, 2:])
+    return tf.where((is_exact | ~patches.any_set(own))[:, None], boxes, tf.concat([low, high], 1))
 
 
 def is_present(planes: tf.Tensor) -> bool:

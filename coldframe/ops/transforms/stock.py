@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from coldframe.ops import random
+from coldframe.ops import patches, random
 from coldframe.ops.affine import Affine
 from coldframe.ops.augment import mosaic as tiling
 from coldframe.ops.augment.autoaugment import inside
@@ -117,7 +117,12 @@ def erasing(sample: Sample, seed: tf.Tensor, min_area: float, max_area: float) -
             return planes
         return tf.where(hole[..., 0], tf.cast(fill, planes.dtype), planes)
 
+    objects = dict(sample.objects)
+    if (own := objects.get(patches.PATCHES)) is not None:
+        shows = ~patches.within(objects[patches.FRAMES], own.shape[1], patch)
+        objects[patches.PATCHES] = own * tf.cast(shows, own.dtype)
     return sample.replace(
+        objects=objects,
         image=tf.where(hole, tf.cast(GREY, tf.uint8), sample.image),
         masks=erased(sample.masks, 0),
         label_image=erased(sample.label_image, UNLABELLED),

@@ -21,6 +21,8 @@ class Targets(NamedTuple):
     """[B, N]: 0 for background."""
     weights: tf.Tensor
     """[B, N]: that of the cell's object; for background 1, or 0 within a crowd."""
+    owner: tf.Tensor | None = None
+    """[B, N]: the index of the cell's object, as floats."""
 
 
 def targets_of(
@@ -48,7 +50,8 @@ def targets_of(
     crowds = objects["crowds"][:, :, None]
     in_crowd = tf.reduce_all((centres > crowds[..., :2]) & (centres < crowds[..., 2:]), axis=-1)
     background = 1 - tf.cast(tf.reduce_any(in_crowd, axis=1), tf.float32)
-    return Targets(classes, boxes, quality, tf.where(quality > 0, weights, background))
+    weights = tf.where(quality > 0, weights, background)
+    return Targets(classes, boxes, quality, weights, tf.cast(owner, tf.float32))
 
 
 def quality_focal_loss(logits: tf.Tensor, targets: Targets, power: float) -> tf.Tensor:

@@ -1,8 +1,8 @@
 """The detector's network, and the cells that its outputs stand for."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -17,6 +17,7 @@ from coldframe.tasks.detector.config import DetectorHead, DetectorModel
 FIRST_FALLOFF = 0.4
 """Each further stride starts this much less likely in logits, so that first boxes span about four
 strides. Then every level begins with the objects of its own size."""
+Levels = dict[str, keras.KerasTensor]
 
 
 class Cells(NamedTuple):
@@ -36,18 +37,33 @@ class Cells(NamedTuple):
 
 def build_detector(config: DetectorModel, num_classes: int) -> keras.Model:
     """From normalised images to the outputs of `build_head`, through "backbone" and "decoder"."""
-    norm, images = config.norm_activation, layers.feature_input(3, "images", config.size)
-    levels = settled(config.min_level), config.max_level
-    features = layers.up_to_level(config.backbone.build(norm), *reversed(levels))(images)
-    pyramid = config.decoder.build(layers.channels_of(features), *levels, norm)(features)
-    head = build_head(config.head, layers.channels_of(pyramid), norm, num_classes)
+    images, _, pyramid = build_pyramid(config, settled(config.min_level))
+    head = build_head(config.head, layers.channels_of(pyramid), config.norm_activation, num_classes)
     return keras.Model(images, head(pyramid), name="detector")
 
 
+def build_pyramid(config: DetectorModel, finest: int) -> tuple[keras.KerasTensor, Levels, Levels]:
+    """The input, the backbone's features from the level `finest`, and the neck's."""
+    norm, images = config.norm_activation, layers.feature_input(3, "images", config.size)
+    levels = settled(config.min_level), config.max_level
+    features = layers.up_to_level(config.backbone.build(norm), config.max_level, finest)(images)
+    own = {level: x for level, x in features.items() if int(level) >= levels[0]} or features
+    return images, features, config.decoder.build(layers.channels_of(own), *levels, norm)(own)
+
+
 def build_head(
-    config: DetectorHead, channels: Mapping[str, int], norm: NormActivation, num_classes: int
+    config: DetectorHead,
+    channels: Mapping[str, int],
+    norm: NormActivation,
+    num_classes: int,
+    more: Callable[[list[Levels]], dict[str, Any]] = lambda towers: {},
+    other_inputs: Levels | None = None,
 ) -> keras.Model:
-    """To logits by level: "classes" [B, h, w, C], and "sides" [B, h, w, 4 * distances]."""
+    """To logits by level: "classes" [B, h, w, C], and "sides" [B, h, w, 4 * distances].
+
+    `more` adds outputs, given the features of the shared, the class and the box tower. The head
+    also takes any `other_inputs` that it uses.
+    """
 
     def tower(features: Mapping[str, keras.KerasTensor], name: str, depth: int) -> dict:
         """Levels share the convolutions but not the normalisation: their statistics differ."""
@@ -62,6 +78,7 @@ def build_head(
 
     inputs = layers.level_inputs(channels)
     shared, outputs = tower(inputs, "shared", config.num_shared_convs), {}
+    towers = [shared]
     biases = {
         "classes": [math.log(INITIAL_SCORE / (1 - INITIAL_SCORE))] * num_classes,
         "sides": [-FIRST_FALLOFF * abs(distance - 1) for distance in config.distances] * 4,
@@ -72,8 +89,9 @@ def build_head(
         output = layers.conv(
             len(bias), 1, f"{name}_output", kernel_initializer=start, bias_initializer=first
         )
-        outputs[name] = {k: output(x) for k, x in tower(shared, name, config.num_convs).items()}
-    return keras.Model(inputs, outputs, name="head")
+        towers.append(tower(shared, name, config.num_convs))
+        outputs[name] = {level: output(x) for level, x in towers[-1].items()}
+    return keras.Model(inputs | (other_inputs or {}), outputs | more(towers), name="head")
 
 
 def by_cell(levels: Mapping[str, tf.Tensor]) -> tf.Tensor:

@@ -51,14 +51,8 @@ def detector_coco() -> ExperimentConfig:
     optimization.ema = opt.EMA(average_decay=0.9995, trainable_weights_only=False)
     optimization.parameter_groups = [opt.ParameterGroup(pattern="backbone/*", rate_multiplier=0.3)]
     epoch = 118287 // 128
-    trainer = TrainerConfig(
-        train_steps=100 * epoch,
-        steps_per_loop=epoch,
-        summary_interval=epoch,
-        checkpoint_interval=epoch,
-        validation_interval=5 * epoch,
-        optimizer_config=optimization,
-    )
+    trainer = TrainerConfig.by_epochs(100, epoch, optimization)
+    trainer.validation_interval = 5 * epoch
     runtime = RuntimeConfig(mixed_precision_dtype="auto")
     return ExperimentConfig(runtime=runtime, task=task, trainer=trainer)
 

@@ -48,7 +48,17 @@ class DetectorTask(DetectionTask[DetectorTaskConfig], ImageTask[DetectorTaskConf
             "cls_loss": Loss(settings.class_weight * scores, count, offset=1.0),
             "iou_loss": Loss(settings.iou_weight * overlap, count, offset=1.0),
             "side_loss": Loss(settings.distribution_weight * entropy, count, offset=1.0),
-        }
+        } | self.more_losses(labels, outputs, targets)
+
+    def more_losses(self, labels: Labels, outputs: Any, targets: losses.Targets) -> dict[str, Loss]:
+        """For a task that learns more of each object."""
+        return {}
+
+    def more_results(
+        self, outputs: Any, cells: tf.Tensor, boxes: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """Given each detection's cell, and its box in the input's pixels, cut to the image."""
+        return {}
 
     def predict(self, model: Model, inputs: Any, labels: Labels) -> dict[str, tf.Tensor]:
         settings = self.config.model.detection_generator
@@ -59,11 +69,18 @@ class DetectorTask(DetectionTask[DetectorTaskConfig], ImageTask[DetectorTaskConf
         centres, strides = (tf.gather(values, cells) for values in self.cells)
         sides = take(by_cell(outputs["sides"]), cells)
         boxes = decode(sides, centres, strides, self.config.model.head.distances)
+        boxes = clip_boxes(boxes, info.output[:, None])
+
+        def extras(kept: tf.Tensor) -> dict[str, tf.Tensor]:
+            shown = info.to_input(info.to_original(take(boxes, kept)))
+            return self.more_results(outputs, take(cells, kept), shown)
+
         return self.detections(
-            clip_boxes(boxes, info.output[:, None]),
+            boxes,
             tf.sigmoid(best),
             classes,
             info,
+            extras=extras,
             iou_threshold=settings.nms_iou_threshold,
             score_threshold=settings.pre_nms_score_threshold,
             max_detections=settled(settings.max_num_detections),

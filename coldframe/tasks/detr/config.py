@@ -105,5 +105,11 @@ class DetrTaskConfig(DetectionTaskConfig):
             yield "train_data.parser.max_num_instances", f"is more than the queries. {fix}"
         if self.min_short_side and not model.short_side:
             yield "min_short_side", "needs a model.short_side to draw up to."
+        elif self.min_short_side and self.min_short_side > (model.short_side or 0):
+            yield "min_short_side", f"must not pass model.short_side, {model.short_side}."
         if self.cached_views and self.freeze_backbone and model.short_side:
             yield "cached_views", "holds features of whole canvases. Set model.short_side to null."
+
+    def resize(self, size: int | tuple[int, int]) -> None:
+        super().resize(size)
+        self.min_short_side = None

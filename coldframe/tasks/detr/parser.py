@@ -34,7 +34,7 @@ class DetrParser(BoxParser):
         factor = tf.reduce_min(canvas / original)
         if side := self._short_side:
             if self._min_short_side:
-                side -= tf.round(max(side - self._min_short_side, 0) * random.uniform(seed))
+                side -= tf.round((side - self._min_short_side) * random.uniform(seed))
             factor = tf.minimum(factor, side / tf.reduce_min(original))
         size = tf.maximum(tf.floor(original * factor + 0.001), 1.0)
         pixels = smooth_resize(image, tf.cast(size, tf.int32), is_portable=self.is_portable)

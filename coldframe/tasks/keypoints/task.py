@@ -34,6 +34,7 @@ from coldframe.tasks.keypoints.statistics import KeypointStatistics
 
 
 class KeypointTask(ImageTask[KeypointTaskConfig]):
+    picture_legend = "truth in thin lines"
     main_metric = "median_error_px"
     directions: ClassVar = {name: "lower" if "error" in name else "higher" for name in FIGURES}
     uses_classes = False

@@ -80,18 +80,12 @@ def _coco_experiment(
 ) -> ExperimentConfig:
     rates = opt.Stepwise(boundaries=[e * COCO_EPOCH for e in drops], values=[0.32, 0.032, 0.0032])
     warmup = opt.LinearWarmup(warmup_learning_rate=0.0067, warmup_steps=warmup_steps)
-    trainer = TrainerConfig(
-        train_steps=epochs * COCO_EPOCH,
-        steps_per_loop=COCO_EPOCH,
-        summary_interval=COCO_EPOCH,
-        checkpoint_interval=COCO_EPOCH,
-        validation_interval=COCO_EPOCH,
-        optimizer_config=opt.OptimizationConfig(
-            optimizer=opt.Optimizer(sgd=opt.SGD(momentum=0.9)),
-            learning_rate=opt.LearningRate(stepwise=rates),
-            warmup=opt.Warmup(linear=warmup),
-        ),
+    optimization = opt.OptimizationConfig(
+        optimizer=opt.Optimizer(sgd=opt.SGD(momentum=0.9)),
+        learning_rate=opt.LearningRate(stepwise=rates),
+        warmup=opt.Warmup(linear=warmup),
     )
+    trainer = TrainerConfig.by_epochs(epochs, COCO_EPOCH, optimization)
     runtime = RuntimeConfig(mixed_precision_dtype="auto")
     return ExperimentConfig(runtime=runtime, task=task, trainer=trainer)
 

@@ -1,0 +1,1 @@
+"""Datasets with a class for each pixel."""

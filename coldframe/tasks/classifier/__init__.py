@@ -1,0 +1,1 @@
+"""Classification of whole images, with one label or several."""

@@ -1,0 +1,1 @@
+"""Instance masks: a mask head on the anchor-free detector."""

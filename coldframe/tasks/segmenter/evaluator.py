@@ -1,0 +1,70 @@
+"""Mean IoU from one confusion matrix over all pixels, at their original size."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from coldframe.console import Table
+from coldframe.dataloaders.decoder import LABEL_IMAGE
+from coldframe.datasets.notes import some_of
+from coldframe.evaluation.base import Scores
+from coldframe.evaluation.box_scores import plural
+from coldframe.evaluation.confusion import confusion_table
+from coldframe.records.classes import ClassTable
+from coldframe.tasks.segmenter.decoder import ENCODED, TABLE
+
+
+class PixelEvaluator:
+    def __init__(self, classes: ClassTable) -> None:
+        self._classes, self._images = classes, 0
+        self._matrix = np.zeros((classes.size,) * 2, np.int64)
+        self._outputs = np.zeros(256, np.int32)
+        for entry in classes:
+            self._outputs[entry.id] = entry.output
+
+    def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> float:
+        """Gives the share of the labelled pixels that are wrong."""
+        truth = example[TABLE][np.asarray(Image.open(io.BytesIO(example[ENCODED])))]
+        size, is_labelled = self._classes.size, truth >= 0
+        pairs = truth[is_labelled].astype(np.int32) * size
+        pairs += self._outputs[prediction[LABEL_IMAGE][is_labelled]]
+        matrix = np.bincount(pairs, minlength=size**2).reshape(size, size)
+        self._matrix, self._images = self._matrix + matrix, self._images + 1
+        return float((matrix.sum() - matrix.trace()) / max(matrix.sum(), 1))
+
+    def result(self) -> Scores:
+        matrix, total = self._matrix, int(self._matrix.sum())
+        true, right = matrix.sum(axis=1), matrix.diagonal()
+        union = true + matrix.sum(axis=0) - right
+        ious = {
+            c: float(right[c.output] / union[c.output]) for c in self._classes if union[c.output]
+        }
+        mean = sum(ious.values()) / len(ious) if ious else None
+        accuracy = float(right.sum() / total) if total else None
+        summary = [
+            ("mean_iou", mean, "intersection over union, averaged over classes"),
+            ("pixel_accuracy", accuracy, "the share of pixels that are right"),
+        ]
+        rows = [(c.name, float(true[c.output] / total), iou) for c, iou in ious.items()]
+        tables = [
+            Table(
+                f"Scores over {plural(self._images, 'image')}",
+                ["Figure", "Score", "Meaning"],
+                summary,
+            ),
+            Table("IoU per class", ["Class", "Share of pixels", "IoU"], rows),
+        ]
+        metrics = {name: value for name, value, _ in summary}
+        scores = Scores(metrics | {f"iou/{c.name}": ious.get(c) for c in self._classes}, tables)
+        names = [self._classes.names.get(id, "") for id in self._classes.ids_by_output]
+        scores.details.append(confusion_table("Confusion, in pixels", matrix, names))
+        if ious and (absent := [c.name for c in self._classes if c not in ious]):
+            scores.notes.append(
+                f"The mean leaves out classes that are neither there nor predicted: "
+                f"{some_of(absent)}. With those as 0, as Model Garden has them, it is "
+                f"{sum(ious.values()) / len(self._classes):.3f}."
+            )
+        return scores
