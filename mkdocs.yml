@@ -20,6 +20,9 @@ nav:
       - callbacks.md
   - Tasks:
       - detector.md
+      - masks.md
+      - classifier.md
+      - segmenter.md
       - DETR: detr.md
       - RetinaNet and shared models: models.md
       - yolo.md

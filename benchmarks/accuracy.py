@@ -24,7 +24,7 @@ from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.directory import RunDirectory
 from coldframe.engine.runs.metrics_file import MetricsFile
 
-FIGURES = "AP", "AP50", "median_error_px"
+FIGURES = "mask_AP", "AP", "AP50", "accuracy", "mean_iou", "median_error_px"
 COLUMNS = "Data Recipe Change Seed Budget Minutes Input Steps Validation Test"
 
 
@@ -39,7 +39,7 @@ def command(*words: str, cache: str) -> str:
 
 
 def figures(line: dict[str, float]) -> str:
-    shown = FIGURES[2:] if FIGURES[2] in line else FIGURES[:2]
+    shown = FIGURES[-1:] if FIGURES[-1] in line else FIGURES
     return ", ".join(f"{name} {line[name]:.3f}" for name in shown if name in line)
 
 

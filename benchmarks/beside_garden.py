@@ -46,6 +46,8 @@ GROUPS = {
         Row("YOLO 512 mosaic per image, targets: device", CPU, "mosaic", "device_mosaic"),
         Row("The same with targets: host", CPU, "mosaic", "host_mosaic"),
     ],
+    "classes": [Row("Classification 224 input per image", CPU, "classes", "classes")],
+    "pixels": [Row("Segmentation 512 input per image", CPU, "pixels", "pixels")],
     "ops": [
         Row("Anchor assignment at 640 px, 8 boxes", CPU, "assign_8", "assign_8"),
         Row("The same with 100 boxes", CPU, "assign_100", "assign_100"),
@@ -146,10 +148,13 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         convert(Path(args.shared, "coco_tiny"), records := Path(folder, "records"))
+        for task in {"classes", "pixels"} & set(args.groups):
+            convert(Path(args.shared, "coco_tiny"), Path(folder, task), task=task)
         print("| Work | Unit | Model Garden | coldframe | Times less |\n|---|---|---|---|---|")
         for name in args.groups:
             rounds = min(args.rounds, MOST_ROUNDS.get(name, args.rounds))
-            run_group(GROUPS[name], rounds, f"{records}/train-*", f"{args.shared}/garden_yaml")
+            own = Path(folder, name) if Path(folder, name).exists() else records
+            run_group(GROUPS[name], rounds, f"{own}/train-*", f"{args.shared}/garden_yaml")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import pytest
 from tests.support import ROOT, start
 
 TASKS = sorted(path.parent.name for path in ROOT.glob("coldframe/tasks/*/recipes.py"))
-NEEDS = {"context": "retinanet"}
+NEEDS = {"context": "retinanet", "masks": "detector"}
 BUILD_ALL = """
 import coldframe
 from coldframe import registry

@@ -61,10 +61,10 @@ def test_a_run_says_which_plugin_it_lacks(tmp_path, monkeypatch):
 def test_the_example_plugin_keeps_the_contract(tmp_path, two_cpus, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(plugins, "loaded", {})
-    if "classification" not in sys.modules:
-        plugins.load_plugin(str(ROOT / "examples/classification_plugin/classification"))
+    if "object_counter" not in sys.modules:
+        plugins.load_plugin(str(ROOT / "examples/counting_plugin/object_counter"))
     overrides = [tiny.box_data(tmp_path), "task.model={backbone.type: tiny, input_size: [32, 64]}"]
-    check_task(coldframe.get_experiment("classification_small", (), overrides))
+    check_task(coldframe.get_experiment("counting_tiny", (), overrides))
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,12 @@ def training_input(name: str, file: str | None = None) -> common.Work:
     return common.reading(task_factory.get_task(config).build_inputs(config.train_data))
 
 
+def whole_image_input(kind: str) -> common.Work:
+    overrides = settings.whole_image_overrides(RECORDS, kind)
+    config = experiment(settings.RECIPES[kind], None, overrides).task
+    return common.reading(task_factory.get_task(config).build_inputs(config.train_data))
+
+
 def training(name: str, file: str | None, steps: int) -> common.Work:
     config = experiment(name, file, settings.step_overrides(RECORDS))
     task = task_factory.get_task(config.task)
@@ -98,6 +104,8 @@ if __name__ == "__main__":
             "mosaic": lambda: training_input("yolo_darknet", "yolov4_512_tpu"),
             "mobilenet": lambda: training("retinanet_mobile_coco", "coco_mobilenetv2_tpu", 10),
             "resnet": lambda: training("retinanet_resnetfpn_coco", None, 2),
+            "classes": lambda: whole_image_input("classes"),
+            "pixels": lambda: whole_image_input("pixels"),
             "detect": detect,
             "score": score,
             "assign_8": lambda: assign(8),

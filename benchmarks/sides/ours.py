@@ -35,6 +35,13 @@ def training_input(task: Any, prepares: bool = False) -> common.Work:
     )
 
 
+def whole_image_input(kind: str) -> common.Work:
+    overrides = settings.whole_image_overrides(RECORDS, kind)
+    return training_input(
+        coldframe.get_task(experiment(settings.RECIPES[kind], None, overrides).task)
+    )
+
+
 def mosaic(targets: str) -> common.Work:
     return training_input(build_task(targets, "yolo_darknet", "yolov4_512_tpu"))
 
@@ -117,6 +124,8 @@ if __name__ == "__main__":
             "host_mosaic": lambda: mosaic("host"),
             "mobilenet": lambda: training("retinanet_mobile_coco", "coco_mobilenetv2_tpu", 10),
             "resnet": lambda: training("retinanet_resnetfpn_coco", None, 2),
+            "classes": lambda: whole_image_input("classes"),
+            "pixels": lambda: whole_image_input("pixels"),
             "detect": detect,
             "score": score,
             "decoding": decoding,

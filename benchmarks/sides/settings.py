@@ -3,11 +3,19 @@
 from typing import Any
 
 BATCH, STEP_BATCH, SHUFFLE = 8, 4, 100
+RECIPES = {"classes": "resnet_imagenet", "pixels": "seg_deeplabv3plus_pascal"}
 
 
 def input_overrides(records: str, batch: int = BATCH) -> dict[str, Any]:
     data = {"input_path": records, "global_batch_size": batch, "shuffle_buffer_size": SHUFFLE}
     return {"task": {"train_data": data, "init_checkpoint": "", "annotation_file": ""}}
+
+
+def whole_image_overrides(records: str, kind: str) -> dict[str, Any]:
+    """For "classes" or "pixels". Each of the photographs has several of COCO's classes."""
+    data = input_overrides(records)["task"]["train_data"]
+    data |= {"is_multilabel": True} if kind == "classes" else {}
+    return {"task": {"train_data": data, "init_checkpoint": "", "model": {"num_classes": 91}}}
 
 
 def step_overrides(records: str) -> dict[str, Any]:

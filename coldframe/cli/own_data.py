@@ -104,7 +104,7 @@ def _facts(folder: str, settings: Any) -> DatasetFacts:
 
     summary = output.read_summary(folder)
     side = usual_box_side(files.glob(output.shards(folder, "train")))
-    return DatasetFacts(summary["splits"], summary["classes"], settings["task"], side)
+    return DatasetFacts(output.all_counts(summary), summary["classes"], settings["task"], side)
 
 
 def _means(args: argparse.Namespace, layers: list[nodes.Node]) -> Means:

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from coldframe.console import Table, log, print_tables
+from coldframe.datasets.output import all_counts
 
 
 def show_summary(title: str, summary: Mapping[str, Any]) -> None:
     for note in summary["notes"]:
         log.warning(note)
-    splits = summary["splits"]
+    splits = all_counts(summary)
     counted = list(splits["train"])
     rows: list[list[str | int]] = [
         [name, *(counts.get(key, 0) for key in counted)] for name, counts in splits.items()

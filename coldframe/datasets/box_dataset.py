@@ -78,7 +78,8 @@ def _note_shapes(source: Source, images: Sequence[LabelledImage], task: str) -> 
             "their shapes, or train a detector."
         )
     kind = "Polygons, masks and rotated shapes read as their enclosing box"
-    kind += ", and also kept as masks" * (task == "masks")
+    if task == "masks":
+        source.notes.add("Objects keep their masks beside their boxes. --task=boxes drops them.")
     for image in images if task != "pixels" else ():
         for box in image.boxes:
             if box.is_enclosing:

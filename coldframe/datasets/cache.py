@@ -51,7 +51,7 @@ def records_folder(input_path: str, *, hold_out: bool = True, task: str | None =
 
 def check_kind(source: str, folder: str, task: str | None) -> None:
     """Refuses labels that a task cannot learn from. Boxes are any plugin's default, so are lax."""
-    counts = output.read_summary(folder)["splits"].get("train", {})
+    counts = output.all_counts(output.read_summary(folder)).get("train", {})
     has_other_records = kinds.kind_of(counts) in ("classes", "pixels")
     is_strict = has_other_records or task not in ("boxes", "keypoints")
     if task and is_strict and kinds.COUNTED[task] not in counts:

@@ -130,6 +130,8 @@ def write_dataset(
             classes=[dataset.classes[id] for id in sorted(dataset.classes)],
             notes=list(notes),
         )
+        if "masks" in summary["splits"]["train"]:
+            summary["masks"] = {s: own.pop("masks") for s, own in summary["splits"].items()}
         examples = {split: total.examples for split, total in totals.items()}
         output.write_descriptions(folder, dataset, examples, summary)
     return summary

@@ -7,7 +7,7 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import filelock
 import yaml
@@ -39,6 +39,14 @@ class Summary(TypedDict):
     splits: dict[str, dict[str, int]]
     classes: list[str]
     notes: list[str]
+    masks: NotRequired[dict[str, int]]
+    """By split. Apart from `splits`, which are as in version 1 for a source with polygons."""
+
+
+def all_counts(summary: Mapping[str, Any]) -> dict[str, dict[str, int]]:
+    """Each split's counts, with that of any masks."""
+    masks = {split: {"masks": count} for split, count in summary.get("masks", {}).items()}
+    return {split: counts | masks.get(split, {}) for split, counts in summary["splits"].items()}
 
 
 def read_summary(folder: files.PathLike) -> Any:

@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 import coldframe
 from coldframe.tasks.context.task import ContextTask
@@ -38,6 +40,36 @@ def test_the_anchor_free_detector_finds_rectangles_and_tells_their_colours(learn
     model = TINY["task.model"] | {"decoder.fpn.num_filters": 24, "head.num_filters": 24}
     task = {"init_checkpoint": None, "freeze_to_level": None, "model": model}
     assert learn("detector_small", 250, 0.01, rectangles | task)["AP50"] > 0.8
+
+
+def test_masks_follow_the_outlines_of_shapes(learn):
+    model = TINY["task.model"] | {"decoder.fpn.num_filters": 24, "head.num_filters": 24}
+    model |= {"input_size": [64, 64, 3], "mask_head.level": 2}
+    line = learn(
+        "masks_small", 400, 0.01, demo("masks", 8) | {"init_checkpoint": None, "model": model}
+    )
+    # A mask that fills its box has an IoU of a half with a triangle, and 0.79 with a circle.
+    assert line["mask_AP50"] > 0.6 and line["mask_AP"] > 0.75 * line["AP"]
+
+
+def test_the_classifier_tells_colours(learn, tmp_path):
+    for number in range(120):
+        kind, split = number % 3, "train" if number < 90 else "val"
+        pixels = np.random.default_rng(number).integers(0, 200, (20, 30, 3)) + 40 * np.eye(3)[kind]
+        (folder := tmp_path / "data" / split / "rgb"[kind]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.uint8(pixels)).save(folder / f"{number}.png")
+    task = {"init_checkpoint": None, "model": {"backbone.type": "tiny", "input_size": [32, 32, 3]}}
+    task |= {"train_data.input_path": str(tmp_path / "data"), "losses.l2_weight_decay": 0}
+    assert learn("classifier_small", 100, 0.01, task)["accuracy"] > 0.95
+
+
+def test_the_segmenter_tells_shapes_from_their_background(learn):
+    model = {"input_size": [64, 64, 3], "backbone.type": "tiny", "decoder.fpn.num_filters": 24}
+    line = learn(
+        "segmenter_small", 200, 0.01, demo("pixels", 8) | {"init_checkpoint": None, "model": model}
+    )
+    # Calling every pixel background scores 0.8 there, and a mean of 0.2.
+    assert line["iou/background"] > 0.92 and line["mean_iou"] > 0.4
 
 
 def test_detr_finds_rectangles_and_tells_their_colours(learn, rectangles):

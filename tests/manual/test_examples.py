@@ -32,7 +32,7 @@ from tests.tasks.detr.samples import TRANSFORMER
 
 pytestmark = pytest.mark.slow
 
-EXAMPLE = ROOT / "examples/classification_plugin"
+EXAMPLE = ROOT / "examples/counting_plugin"
 RECIPES = {"keypoints": "keypoints_small", "pose": "pose_embedding_small", "yolo": "yolo_small"}
 """What a page's YAML is laid over, if not retinanet_small."""
 CONVERTS_ITS_OWN = ("first_model", "data")
@@ -122,7 +122,7 @@ def workplace(page, template, tmp_path, monkeypatch):
 
 def run_command(words):
     if words[0] == "pip" and f"./{EXAMPLE.relative_to(ROOT)}" in words:
-        plugins.load_plugin(str(EXAMPLE / "classification"))
+        plugins.load_plugin(str(EXAMPLE / "object_counter"))
     elif words[:2] == ["coldframe", "sweep"]:
         assert len(sweep._checked_trials(_parse(words[1:]))) == 6
     elif words[0] == "pytest":

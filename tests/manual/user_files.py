@@ -7,7 +7,10 @@ import numpy as np
 from tests import tiny
 from tests.inference.scenes import crossing, write_video
 from tests.support import image_bytes, write_records
+from tests.tasks.classifier.samples import class_folders
+from tests.tasks.masks.samples import triangles
 from tests.tasks.pose.samples import COCO13, STD16, pose_record
+from tests.tasks.segmenter.samples import mask_folder
 
 RANDOM = np.random.default_rng(0)
 
@@ -15,6 +18,9 @@ RANDOM = np.random.default_rng(0)
 def write(folder):
     tiny.labelled_folder(folder / "my_dataset")
     tiny.labelled_folder(folder / "more_labelled_photos", {"all": ["cat", "dog"]})
+    triangles(folder / "my_polygons")
+    class_folders(folder / "my_classes")
+    mask_folder(folder / "my_masks")
     files = {"a.jpg": image_bytes(120, 160), "b.jpg": image_bytes(seed=1)}
     files |= {f"photos/{name}.jpg": image_bytes(seed=ord(name)) for name in "cdefg"}
     for name in ("street", "flock"):

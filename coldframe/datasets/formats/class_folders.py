@@ -9,7 +9,6 @@ from coldframe.datasets.annotations import LabelledImage
 from coldframe.datasets.class_records import class_dataset, label
 from coldframe.datasets.image_search import images_under, is_image_folder
 from coldframe.datasets.parsing.foreign import foreign_error
-from coldframe.datasets.pixels.pairs import is_mask_folder
 from coldframe.datasets.registry import LAST_RESORT
 from coldframe.datasets.splits import split_called, split_worded
 
@@ -30,8 +29,7 @@ def find(source: Source) -> list[Path]:
         return []
     if source.task != "classes":
         has_sidecars = len(source.files(*_SIDECARS)) >= max(len(found) / 2, 3)
-        is_layout = any(is_image_folder(name) or is_mask_folder(name) for name in names)
-        is_layout &= not any(map(split_called, names))
+        is_layout = any(is_image_folder(name) for name in names if not split_worded(name))
         if has_sidecars or is_layout or foreign_error(source):
             return []
     return list(found)

@@ -52,7 +52,8 @@ def read(source: Source, paths: list[Path]) -> Dataset:
 
 
 def _columns(source: Source, path: Path) -> ClassColumns | None:
-    return find_class_columns(source.head(path).replace("\r", "\n"), path)
+    head = source.head(path).replace("\r", "\n")
+    return find_class_columns(head, path, is_wanted=source.task == "classes")
 
 
 def _body(source: Source, path: Path, columns: ClassColumns) -> Iterator[tuple[int, list[str]]]:

@@ -40,7 +40,8 @@ def find(source: Source) -> list[Path]:
 def _has_classes(source: Source, path: Path) -> bool:
     """Only those of whole images. Where boxes are asked for, `read` says what it lacks."""
     head = source.head(path).replace("\r", "\n")
-    return source.task != "boxes" and bool(find_class_columns(head, path))
+    columns = find_class_columns(head, path, is_wanted=source.task == "classes")
+    return source.task != "boxes" and bool(columns)
 
 
 def read(source: Source, paths: list[Path]) -> Dataset:

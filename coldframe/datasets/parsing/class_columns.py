@@ -13,6 +13,7 @@ from coldframe.datasets.parsing.csv_columns import (
     plain,
     rows,
 )
+from coldframe.datasets.parsing.values import optional_number
 
 LISTS = ("labels", "tags", "classes", "categories")
 _LABELS = (*CLASS_HEADERS, *LISTS, "target", "breed", "diagnosis")
@@ -34,8 +35,11 @@ class ClassColumns(NamedTuple):
     split: int | None
 
 
-def find_class_columns(head: str, path: Path) -> ClassColumns | None:
-    """From the start of a file. None unless it gives classes to images, and nothing finer."""
+def find_class_columns(head: str, path: Path, *, is_wanted: bool = False) -> ClassColumns | None:
+    """From the start of a file. None unless it gives classes to images, and nothing finer.
+
+    Four further columns of numbers may be a box under unknown names, unless classes are wanted.
+    """
     for delimiter in ",;\t|":
         first_rows = list(itertools.islice(rows(head, delimiter, path), MAX_TITLE_ROWS + 3))
         for at, (line, cells) in enumerate(first_rows):
@@ -53,6 +57,10 @@ def find_class_columns(head: str, path: Path) -> ClassColumns | None:
             flags = [] if labels else sorted(c for c in others if header[c] not in _ASIDE)
             body = [row for _, row in first_rows[at + 1 : at + 3] if len(row) == len(cells)]
             are_flags = body and all(re.fullmatch(r"[01](\.0)?", r[c]) for r in body for c in flags)
+            rest = others - {*labels, *flags}
+            numbers = [c for c in rest if any(optional_number(r[c]) is not None for r in body)]
+            if len(numbers) >= 4 and not is_wanted:
+                return None
             # A list of ids and names is a label map.
             if (
                 (labels and "file" in known)

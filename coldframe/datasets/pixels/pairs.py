@@ -29,7 +29,7 @@ class Pairs(NamedTuple):
     lone_masks: list[Path]
 
 
-def is_mask_folder(name: str) -> bool:
+def _is_mask_folder(name: str) -> bool:
     return bool(re.search(_FOLDER.format(_MASK), folded(name)))
 
 
@@ -50,7 +50,7 @@ def paired(source: Source, *, is_strict: bool = True) -> Pairs:
         folders, stem = [*map(folded, parts)], folded(path.stem)
         if not any(map(_NOT_CLASSES.fullmatch, folders)):
             is_named = re.search(_ENDING.format(_MASK), stem)
-            is_mask = is_named or any(map(is_mask_folder, folders[-2:]))
+            is_mask = is_named or any(map(_is_mask_folder, folders[-2:]))
             (masks if is_mask else images)[_key(folders, stem)].append(path)
     shared = [key for key in images if key in masks]
     for key in shared if is_strict else ():

@@ -39,12 +39,13 @@ def _thinned(closed: np.ndarray) -> np.ndarray:
     """Douglas and Peucker's way, from four points spread around the ring."""
     marks = np.linspace(0, len(closed) - 1, 5).astype(int).tolist()
     kept, spans = set(marks[:-1]), list(itertools.pairwise(marks))
+    tolerance = min(TOLERANCE, len(closed) / 100)  # A pixel is much of a tiny mask.
     while spans:
         first, last = spans.pop()
         if last - first > 1:
             (x, y), offsets = closed[last] - closed[first], closed[first + 1 : last] - closed[first]
             distances = np.abs(offsets @ [y, -x]) / np.hypot(x, y)
-            if distances.max() > TOLERANCE:
+            if distances.max() > tolerance:
                 kept.add(middle := first + 1 + int(distances.argmax()))
                 spans += [(first, middle), (middle, last)]
     return closed[sorted(kept)]

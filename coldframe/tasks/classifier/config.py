@@ -91,7 +91,11 @@ class ClassifierLosses(Config):
         [], "One for each output; auto makes every class count alike.", at_least=0
     )
     loss_weight: float = setting(1.0, "Multiplies the loss.", at_least=0)
-    l2_weight_decay: float = setting(0.0, "L2 penalty on kernels.", at_least=0)
+    l2_weight_decay: float | Auto = setting(
+        0.0,
+        "L2 penalty on kernels; auto suits a head on DINOv2, and falls as images grow.",
+        at_least=0,
+    )
 
 
 class ClassifierEvaluation(Config):

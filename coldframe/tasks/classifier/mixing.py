@@ -7,6 +7,7 @@ from coldframe.ops import random
 from coldframe.ops.augment.autoaugment import inside
 from coldframe.ops.boxes import area, clip_boxes, from_centre_and_size
 from coldframe.ops.transforms.colours import blend
+from coldframe.ops.transforms.warping import size_of
 from coldframe.ops.tuning import branches
 from coldframe.tasks.classifier.config import MixupAndCutmix
 
@@ -17,7 +18,7 @@ def mixed(
     """The labels have the shares that their images have of the result."""
     (image, labels), (lent, lent_labels) = own, other
     draw_seed, share_seed = random.split(seed, 2)
-    draws, size = random.uniform(draw_seed, [4]), tf.constant(image.shape[:2], tf.float32)
+    draws, size = random.uniform(draw_seed, [4]), size_of(image)
 
     def blended() -> tuple[tf.Tensor, tf.Tensor]:
         share = _beta(config.mixup_alpha, share_seed)

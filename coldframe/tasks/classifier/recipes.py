@@ -18,16 +18,18 @@ def classifier_small() -> ExperimentConfig:
     """A classifier on DINOv2-S for your own data: cached on a CPU, fine-tuned on a GPU."""
     task = ClassifierTaskConfig(init_checkpoint=DINOV2_WEIGHTS)
     task.freeze_backbone = task.cached_views = task.train_data.aug_rand_hflip = AUTO
-    task.model.backbone, task.model.dropout_rate = Backbone(dinov2=DINOv2(blocks=[12])), 0.2
-    task.losses.label_smoothing = 0.1
+    task.model.backbone, task.losses.l2_weight_decay = (
+        Backbone(dinov2=DINOv2(blocks=[11, 12])),
+        AUTO,
+    )
     for data in (task.train_data, task.validation_data):
         data.aug_crop, data.tf_resize_method = False, "area"
     crop = transforms.RandomCrop(probability=0.5, min_side=0.7)
     task.train_data.parser.transforms = [transforms.TransformChoice(crop=crop)]
-    config = self_sizing_experiment(task, rate=5e-4, batch=32)
-    adamw = opt.AdamW(weight_decay_rate=0.05)
-    config.trainer.optimizer_config.optimizer = opt.Optimizer(adamw=adamw)
-    config.trainer.summary_interval = 100
+    undecayed = opt.ParameterGroup(pattern="backbone/*", decay_multiplier=0.0)
+    config = self_sizing_experiment(task, rate=3e-4, groups=[undecayed], batch=32)
+    config.trainer.optimizer_config.optimizer = opt.Optimizer(adamw=opt.AdamW())
+    config.trainer.summary_interval, config.trainer.checkpoint_interval = 100, 2000
     return config
 
 

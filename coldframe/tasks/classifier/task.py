@@ -15,7 +15,6 @@ from coldframe.dataloaders.decoders.boxes import ClassNames, chosen_label_map
 from coldframe.dataloaders.decoders.tfds import tfds_features
 from coldframe.dataloaders.parser import Labels
 from coldframe.dataloaders.streams import as_graph
-from coldframe.dataloaders.survey import sampled_examples
 from coldframe.drawing.captions import draw_key
 from coldframe.drawing.colours import colour_of
 from coldframe.errors import ConfigError
@@ -35,6 +34,8 @@ from coldframe.tasks.images import ImageTask
 
 USUAL_SIDE = 256
 """DINOv2 then has the 16 by 16 patches that it mostly learnt from."""
+PRIOR = 100
+"""The weight of the L2 penalty against the summed loss of all images."""
 WHITE, GUESSES_DRAWN, FAINT = (255, 255, 255), 3, 0.05
 
 
@@ -54,13 +55,18 @@ class ClassifierTask(ImageTask[ClassifierTaskConfig]):
         config, size = self.config, self.classes.size
         sizing.derive_flip(self, "train_data.aug_rand_hflip")
         if config.model.input_size == AUTO:
-            examples = sampled_examples(sizing.surveyed_reader(self))
-            pictures = np.array([(e["height"], e["width"]) for e in examples], float)
-            zooms, aim = (
-                USUAL_SIDE / np.sqrt(pictures.prod(axis=1)),
-                "the backbone knows their size",
+            square, aim = np.full((1, 2), float(USUAL_SIDE)), "the backbone knows their size"
+            side = min(sizing.input_size_for(self, square, 1.0, 32, aim)[0])
+            reason = (
+                "the backbone's usual"
+                if side == USUAL_SIDE
+                else f"the most that {self.means} allow"
             )
-            sizing.derive_input_size(self, pictures, zooms, 32, aim)
+            derive(config, "model.input_size", [side, side, 3], reason)
+        if config.losses.l2_weight_decay == AUTO:
+            count = self.epoch_size(sizing.surveyed_reader(self).data)
+            decay, reason = round(PRIOR / max(count, 1), 6), f"{PRIOR} over {count:,} images"
+            derive(config, "losses.l2_weight_decay", decay, reason)
         if config.losses.class_weights == AUTO:
             derive(config, "losses.class_weights", self._even_weights(), "each class counts alike")
         if len(weights := settled(config.losses.class_weights)) not in (0, size):

@@ -4,13 +4,13 @@ import coldframe
 from coldframe import ImageModelConfig, setting
 
 
-class ClassificationConfig(coldframe.TaskConfig):
+class CountingConfig(coldframe.TaskConfig):
     model: ImageModelConfig = setting(ImageModelConfig(input_size=[64, 64, 3]), "The network.")
 
 
-def classification_small() -> coldframe.ExperimentConfig:
-    """Names the largest object in an image, with ResNet-18."""
-    task = ClassificationConfig()
+def counting_tiny() -> coldframe.ExperimentConfig:
+    """Counts all the objects in an image, with ResNet-18."""
+    task = CountingConfig()
     task.model.backbone.resnet.model_id = 18
     task.model.norm_activation.norm_momentum = 0.9
     config = coldframe.ExperimentConfig(task=task)
@@ -19,5 +19,5 @@ def classification_small() -> coldframe.ExperimentConfig:
     return config
 
 
-coldframe.register_task(ClassificationConfig, "classification.task:ClassificationTask")
-coldframe.register_experiment("classification_small", classification_small)
+coldframe.register_task(CountingConfig, "object_counter.task:CountingTask")
+coldframe.register_experiment("counting_tiny", counting_tiny)
