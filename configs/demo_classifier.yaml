@@ -6,7 +6,6 @@ task:
     input_size: [64, 64, 3]
     backbone: {type: resnet, resnet: {model_id: 18}}
     norm_activation: {norm_momentum: 0.9}
-  losses: {l2_weight_decay: 0}
   train_data:
     input_path: demo:classes  # Generated on first use.
 trainer:

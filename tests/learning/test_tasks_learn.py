@@ -59,7 +59,7 @@ def test_the_classifier_tells_colours(learn, tmp_path):
         (folder := tmp_path / "data" / split / "rgb"[kind]).mkdir(parents=True, exist_ok=True)
         Image.fromarray(np.uint8(pixels)).save(folder / f"{number}.png")
     task = {"init_checkpoint": None, "model": {"backbone.type": "tiny", "input_size": [32, 32, 3]}}
-    task |= {"train_data.input_path": str(tmp_path / "data"), "losses.l2_weight_decay": 0}
+    task["train_data.input_path"] = str(tmp_path / "data")
     assert learn("classifier_small", 100, 0.01, task)["accuracy"] > 0.95
 
 

@@ -93,7 +93,7 @@ class ClassifierLosses(Config):
     loss_weight: float = setting(1.0, "Multiplies the loss.", at_least=0)
     l2_weight_decay: float | Auto = setting(
         0.0,
-        "L2 penalty on kernels; auto suits a head on DINOv2, and falls as images grow.",
+        "L2 penalty on kernels; auto suits a head on frozen DINOv2, and else is 0.",
         at_least=0,
     )
 

@@ -63,7 +63,9 @@ class ClassifierTask(ImageTask[ClassifierTaskConfig]):
                 else f"the most that {self.means} allow"
             )
             derive(config, "model.input_size", [side, side, 3], reason)
-        if config.losses.l2_weight_decay == AUTO:
+        if config.losses.l2_weight_decay == AUTO and not config.freeze_backbone:
+            derive(config, "losses.l2_weight_decay", 0.0, "the backbone learns too")
+        elif config.losses.l2_weight_decay == AUTO:
             count = self.epoch_size(sizing.surveyed_reader(self).data)
             decay, reason = round(PRIOR / max(count, 1), 6), f"{PRIOR} over {count:,} images"
             derive(config, "losses.l2_weight_decay", decay, reason)
