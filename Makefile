@@ -55,7 +55,8 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(VENV)/bin/python
 	touch $@ $(VENV)/.core
 
 $(VENV)/.test: pyproject.toml constraints.txt requirements-oracles.txt | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install -q -c constraints.txt -e ".[tfds,export,video,test,oracles,lint]"
+	$(VENV)/bin/python -m pip install -q -c constraints.txt \
+	  -e ".[tfds,export,video,mlflow,wandb,optuna,notebook,test,oracles,lint]"
 	$(VENV)/bin/python -m pip install -q --no-deps -r requirements-oracles.txt
 	touch $@ $(VENV)/.core
 

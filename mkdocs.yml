@@ -14,6 +14,7 @@ nav:
       - predict.md
       - video.md
       - labelling.md
+      - trackers.md
       - devices.md
       - garden.md
       - plugins.md

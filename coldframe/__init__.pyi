@@ -33,10 +33,11 @@ from .datasets import convert as convert, register_dataset_format as register_da
 from .engine.callbacks.base import Callback as Callback, RunState as RunState
 from .engine.run import run as run
 from .errors import ConfigError as ConfigError, DataError as DataError, UserError as UserError
-from .evaluation.base import Evaluator as Evaluator, Scores as Scores
+from .evaluation.base import Evaluator as Evaluator, Resampling as Resampling, Scores as Scores
 from .inference.evaluate import evaluate as evaluate
 from .inference.export.exporter import export as export
 from .inference.predictor import load as load
+from .inference.result import Result as Result
 from .inference.writers.base import Writer as Writer, register_writer as register_writer
 from .models.weights import named_weights as named_weights
 from .ops.affine import Affine as Affine
@@ -44,6 +45,7 @@ from .ops.images import normalise as normalise
 from .ops.padding import pad_max_instances as pad_max_instances
 from .ops.transforms.sample import Sample as Sample
 from .ops.tuning.devices import index_type as index_type
+from .own_data import train as train
 from .records.pixels import Normalisation as Normalisation
 from .records.pose_profiles import (
     KeypointProfile as KeypointProfile,

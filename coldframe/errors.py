@@ -29,6 +29,10 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {match}?" if match else ""
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def missing_extra(extra: str, needed_for: str) -> UserError:
     """The error to raise when an optional dependency does not import."""
     return UserError(

@@ -9,6 +9,8 @@ import pytest
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true")
+os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -16,6 +18,8 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["COLDFRAME_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    for kind in ("CACHE", "CONFIG", "DATA"):
+        os.environ[f"WANDB_{kind}_DIR"] = str(tmp_path_factory.mktemp("wandb"))
 
 
 @pytest.fixture(scope="session")

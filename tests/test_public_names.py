@@ -19,7 +19,7 @@ def test_every_registered_string_names_code():
     codes = [kind.get(name) for kind in plain for name in kind.names()]
     loaders = map(registry.weights_loaders.get, registry.weights_loaders.names())
     codes += [code for loader in loaders for code in (loader.read, loader.adapt) if code]
-    for family in map(registry.variants, FAMILIES.split(",")):
+    for family in map(registry.variants, [*FAMILIES.split(","), "callback"]):
         codes += [family.get(name).build for name in family.names()]
     assert len(codes) > 20 and all(callable(registry.load(code)) for code in codes)
 

@@ -1,4 +1,4 @@
-"""Compare runs: their best scores beside the settings that differ."""
+"""Compare runs: their best scores, whether those really differ, and the settings that do."""
 
 import argparse
 import os
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from coldframe import files
-from coldframe.console import print_tables
+from coldframe.console import print_tables, printable
 from coldframe.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -20,9 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from coldframe.engine.runs.comparison import read_run
+    from coldframe.engine.runs.comparison import read_run, verdicts
 
-    show([read_run(os.path.expanduser(path)) for path in args.runs], args.csv, args.curves)
+    runs = [read_run(os.path.expanduser(path)) for path in args.runs]
+    show(runs, args.csv, args.curves)
+    for sentence in verdicts(runs):
+        print(printable(sentence))
     return 0
 
 

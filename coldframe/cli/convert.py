@@ -11,7 +11,10 @@ from coldframe.records.kinds import COUNTED
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "source", metavar="SOURCE", help="an annotation file, a dataset folder or demo:NAME"
+        "source",
+        metavar="SOURCE",
+        nargs="+",
+        help="an annotation file, a dataset folder or demo:NAME; several are joined",
     )
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write")
     parser.add_argument(
@@ -28,6 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="VALUE",
         help="a mask's value, #RRGGBB or name that is no class; or none (default: detect)",
+    )
+    parser.add_argument(
+        "--rename",
+        action="append",
+        metavar="OLD=NEW",
+        help="rename a class; classes that end with one name are merged",
+    )
+    parser.add_argument(
+        "--drop", action="append", metavar="NAME", help="leave out the labels of a class"
     )
     parser.add_argument(
         "--overwrite",
@@ -59,8 +71,10 @@ def run(args: argparse.Namespace) -> int:
         individuals=args.individuals,
         task=args.task,
         ignore=args.ignore,
+        rename=args.rename or (),
+        drop=args.drop or (),
     )
-    show_summary(f"Converted {args.source} ({summary['format']})", summary)
+    show_summary(f"Converted {', '.join(args.source)} ({summary['format']})", summary)
     if classes := summary["classes"]:
         more = ", ..." if len(classes) > 20 else ""
         line = f"Classes ({len(classes):,}): {', '.join(classes[:20])}{more}"

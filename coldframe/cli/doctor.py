@@ -20,6 +20,9 @@ EXTRAS = {
     "export": ("TFLite and ONNX", "ai-edge-litert onnxruntime tf2onnx"),
     "video": ("Video and tracks", "av scipy"),
     "tfds": ("TensorFlow Datasets", "tensorflow-datasets"),
+    "mlflow": ("Logging to MLflow", "mlflow"),
+    "wandb": ("Logging to Weights & Biases", "wandb"),
+    "optuna": ("Sweeps that search", "optuna"),
     "garden": ("Model Garden's own experiments", "tf-models-official"),
 }
 """What each is for, and the packages that show that it is installed."""

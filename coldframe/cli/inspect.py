@@ -22,6 +22,7 @@ def run(args: argparse.Namespace) -> int:
     config = load_experiment(args)
     start_on_the_cpu()
     from coldframe.engine.inspection import check_pictures, inspect_data, write_pictures
+    from coldframe.evaluation.statistics import scarce_classes
     from coldframe.tasks.base import get_task
 
     task = get_task(config.task)
@@ -33,16 +34,20 @@ def run(args: argparse.Namespace) -> int:
     out = os.path.expanduser(args.out or "")
     for name in splits if out else ():
         check_pictures(out, name)
-    blocking = 0
+    blocking, described = 0, {}
     for name, data in splits.items():
         inspection = inspect_data(task, data, name)
         _print(name, inspection)
+        described[name] = inspection.description
         if not (data.skip_faulty_records and inspection.examples):
             blocking += len(inspection.faults)
         if out and inspection.examples:
             for path in write_pictures(task, data, inspection, out, name, config.runtime.seed):
                 print(f"Wrote {path}")
         print()
+    if "train" in described:
+        for sentence in scarce_classes(described["train"], described.get("validation")):
+            print(printable(sentence))
     if blocking:
         raise DataError(
             f"{blocking:,} of the faults above would stop training. Mend them, or set "

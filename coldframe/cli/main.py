@@ -24,6 +24,7 @@ COMMANDS = (
     "bank",
     "inspect",
     "evaluate",
+    "review",
     "score",
     "predict",
     "export",

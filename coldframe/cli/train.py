@@ -68,13 +68,17 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError(f"--dry_run estimates training, so cannot go with --mode={args.mode}.")
     if args.minutes and not args.mode.startswith("train"):
         raise ConfigError(f"--minutes is a budget for training, not for --mode={args.mode}.")
+    from coldframe.configs.loading.loader import read_layers
+
     model_dir = args.model_dir and os.path.expanduser(args.model_dir)
     if args.data:
-        from coldframe.cli import own_data
+        from coldframe import own_data
 
-        config, model_dir = own_data.start_from(args)
+        layers = read_layers(args.config_file, args.params_override)
+        config, model_dir = own_data.start_from(
+            args.data, layers, args.experiment, model_dir, args.minutes, args.tpu
+        )
     elif model_dir and not args.experiment and files.exists(f"{model_dir}/params.yaml"):
-        from coldframe.configs.loading.loader import read_layers
         from coldframe.engine.runs.directory import RunDirectory
 
         config = RunDirectory(model_dir).config(read_layers(args.config_file, args.params_override))

@@ -70,6 +70,12 @@ class DataConfig(Config):
     mixing: Literal["exact", "random"] = setting(
         "exact", "Whether shares hold in every batch, or each example draws its source."
     )
+    repeat_factor_threshold: float | None = setting(
+        None,
+        "Draw more often the classes that are in under this share of the images.",
+        above=0,
+        at_most=1,
+    )
     tfds_name: str = setting("", "A TFDS dataset, instead of input_path.", replaces="input_path")
     tfds_split: str = setting("", "The TFDS split, such as train or train[:10%].")
     tfds_data_dir: str = setting("", "Where TFDS keeps prepared datasets.", is_path=True)
@@ -126,6 +132,8 @@ class DataConfig(Config):
             yield "file_type", f"cannot be used: {registry.file_types.unknown(self.file_type)}"
         if listed(self.parser) and not self.is_training:
             yield "parser.transforms", "is only for train_data: scores are of unchanged images."
+        if self.repeat_factor_threshold and not self.is_training:
+            yield "repeat_factor_threshold", "is only for train_data: each image is scored once."
         names = list(self.input_path) if isinstance(self.input_path, dict) else []
         if self.weights and not names:
             yield "weights", "needs named sources, as in input_path: {a: a.tfrecord, b: b-*}."

@@ -7,13 +7,14 @@ random:                                 # drawn anew for each of `trials`, at ea
   task.model.head.num_convs: [1, 2, 4]
 trials: 8
 seed: 0
+search: optuna                          # chooses the values under `random` by earlier results
 """
 
 import hashlib
 import itertools
 import math
 import random
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from coldframe.configs.base import Config, Rules, setting
 from coldframe.configs.loading import nodes
@@ -23,7 +24,7 @@ from coldframe.configs.loading.scalars import Mismatch, read_scalar
 from coldframe.errors import ConfigError, did_you_mean
 
 MAX_TRIALS = 1000
-SECTIONS = ("grid", "random", "trials", "seed")
+SECTIONS = ("grid", "random", "trials", "seed", "search", "prune")
 
 
 class Range(Config):
@@ -37,6 +38,58 @@ class Trial(NamedTuple):
     name: str
     """Follows from the settings, so a trial keeps its folder when the sweep is widened."""
     layer: Node
+
+
+class _Method(Config):
+    search: Literal["random", "optuna"] = setting("random", "What chooses the values.")
+    prune: bool = setting(True, "Whether Optuna stops trials that are behind.")
+
+
+class Search(NamedTuple):
+    """A sweep whose trials are chosen one by one."""
+
+    path: str
+    space: dict[str, Range | list[Node]]
+    trials: int
+    seed: int
+    prune: bool
+
+    def trial(self, values: dict[str, Any]) -> Trial:
+        """`values` has a number for each range, and an index for each list."""
+        chosen = {
+            key: _in_range(own, values[key], self.path)
+            if isinstance(own, Range)
+            else own[values[key]]
+            for key, own in self.space.items()
+        }
+        return _trial(chosen, self.path)
+
+    def described(self) -> dict[str, Any]:
+        return {
+            key: own.as_dict() if isinstance(own, Range) else list(map(_plain, own))
+            for key, own in self.space.items()
+        }
+
+
+def read_search(path: str) -> Search | None:
+    """Of a file that `read_sweep` has accepted, if it asks for Optuna."""
+    sections = _group(nodes.from_file(path), "a sweep")
+    method = merged(_Method(), Node({k: sections[k] for k in SECTIONS[-2:] if k in sections}, path))
+    if method.search != "optuna":
+        if "prune" in sections:
+            raise ConfigError(f"{sections['prune'].place}: prune needs `search: optuna`. Add that.")
+        return None
+    if "grid" in sections:
+        raise ConfigError(
+            f"{sections['grid'].place}: Optuna takes no grid. List those under random:."
+        )
+    space = {
+        key: merged(Range(), node) if isinstance(node.value, dict) else _choices(key, node)
+        for key, node in _group(sections["random"], "random").items()
+    }
+    return Search(
+        path, space, _number(sections, "trials", 1), _number(sections, "seed", 0), method.prune
+    )
 
 
 def read_sweep(path: str) -> list[Trial]:
@@ -111,5 +164,8 @@ def _draw(key: str, node: Node, generator: random.Random) -> Node:
         raise ConfigError(f"{node.place}: {key} needs min below max, and above 0 with log.")
     low, high = (math.log(value) if bounds.log else value for value in (bounds.min, bounds.max))
     value = generator.uniform(low, high)
-    value = math.exp(value) if bounds.log else value
-    return Node(str(round(value)) if bounds.integer else f"{value:.4g}", node.place)
+    return _in_range(bounds, math.exp(value) if bounds.log else value, node.place)
+
+
+def _in_range(bounds: Range, value: float, place: str) -> Node:
+    return Node(str(round(value)) if bounds.integer else f"{value:.4g}", place)

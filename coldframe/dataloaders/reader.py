@@ -1,14 +1,15 @@
 """From a DataConfig to batches.
 
-    files -> shard -> parse -> shuffle -> [skip, on resume] -> mix -> decode -> parser -> batch
+    files -> shard -> parse -> repeat -> shuffle -> [skip] -> mix -> decode -> parser -> batch
 
-The `parser` stage starts with `parser.transforms`.
+`repeat` is for rare classes, and `skip` for resuming. `parser` starts with `parser.transforms`.
 Where decoder and parser take batches, `parse`, `decode` and `parser` all come after `batch`.
 Everything before `decode` handles encoded images. Order and augmentation are functions of the
 seed, the epoch and the place in it, so a position in the stream is all that resuming needs.
 """
 
 import dataclasses
+import functools
 import os
 import secrets
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ import tensorflow as tf
 from coldframe.configs.data import DataConfig
 from coldframe.dataloaders import streams
 from coldframe.dataloaders.after_transforms import after_transforms
+from coldframe.dataloaders.balancing import repeat_factors, repeated
 from coldframe.dataloaders.decoder import Decoder, Example
 from coldframe.dataloaders.decoders.tfds import tfds_parts
 from coldframe.dataloaders.faults import FAULT, NOTES, SKIPPED, raise_fault
@@ -91,6 +93,10 @@ class Reader:
     def count(self) -> int:
         """The examples in one epoch, found without decoding an image."""
         return streams.length(self.examples() if self.decoder.expands else self.source.records())
+
+    def count_drawn(self) -> int:
+        """As `count`, with the copies that training draws of rare classes' examples."""
+        return streams.length(self._drawn(self.source.records()))
 
     def dataset(
         self,
@@ -188,19 +194,25 @@ class Reader:
         def epoch(number: tf.Tensor) -> tf.data.Dataset:
             key = streams.epoch_key(number, seed, shard, index)
             records = source.records(shard, shards, order=key)
-            examples = self.examples(records) if parsed else records
+            examples = self._drawn(records) if parsed else records
             shuffled = streams.shuffled(examples, self.data.shuffle_buffer_size, key + 1)
             return tf.data.Dataset.zip((shuffled, streams.seeds(key)))
 
         epochs = tf.data.Dataset.range(first_epoch, streams.ENDLESS)
         return epochs.flat_map(as_graph(epoch)).skip(offset)
 
+    @functools.cached_property
+    def _factors(self) -> dict[int, float]:
+        threshold = self.data.repeat_factor_threshold
+        return repeat_factors(self.examples(), threshold) if threshold else {}
+
+    def _drawn(self, records: tf.data.Dataset) -> tf.data.Dataset:
+        return repeated(self.examples(records), self._factors)
+
     def _shard_length(self, source: Source, shard: int, shards: int, limit: int) -> int:
         """The examples in a shard, counted no further than `limit`."""
-        records = source.records(shard, shards)
-        length = streams.length(
-            (self.examples(records) if self.decoder.expands else records).take(limit)
-        )
+        records, varies = source.records(shard, shards), self._factors or self.decoder.expands
+        length = streams.length((self._drawn(records) if varies else records).take(limit))
         if length == 0:
             share = f" for pipeline {shard + 1} of {shards}" if shards > 1 else ""
             where = self.data.input_path or self.data.tfds_name

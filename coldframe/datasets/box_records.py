@@ -1,9 +1,9 @@
 """One labelled image as a record, with its boxes placed on the upright image and mended."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +48,15 @@ class BoxItem:
     def size(self) -> int:
         return (self.labels.file if self.labels.embedded else self.path).stat().st_size
 
+    @property
+    def class_names(self) -> Sequence[str]:
+        return [box.name for box in self.labels.boxes]
+
+    def reclassed(self, changes: Mapping[str, str | None], ids: Mapping[str, int]) -> Self:
+        named = ((box, changes.get(box.name, box.name)) for box in self.labels.boxes)
+        boxes = [box._replace(name=name) for box, name in named if name is not None]
+        return replace(self, labels=replace(self.labels, boxes=boxes), class_ids=ids)
+
     def encode(self, notes: Notes) -> Encoded:
         if (loaded := self.load(notes)) is None:
             return Encoded([], {"images": 0, "objects": 0})
@@ -55,7 +64,7 @@ class BoxItem:
         if not self.labels.boxes:
             notes.count("Images without objects, kept as negatives", self.name)
         record = example(box_features(image, self.name, self.source_id, boxes, self.class_ids))
-        return Encoded([record], {"images": 1, "objects": len(boxes)}, {self.name: image.digest})
+        return one_image(record, {"objects": len(boxes)}, self.name, image)
 
     def load(self, notes: Notes) -> tuple[StoredImage, list[Box]] | None:
         """The upright image and its boxes in fractions, or None for a bad image that is skipped."""
@@ -151,6 +160,17 @@ class BoxItem:
         unit = (1, 1) if self.labels.in_fractions else (width, height)
         polygons = [_upright(np.reshape(points, (-1, 2)) / unit, turn) for points in box.polygons]
         return box._replace(corners=inside, polygons=polygons)
+
+
+def one_image(
+    record: bytes,
+    counts: Mapping[str, int],
+    name: str,
+    image: StoredImage,
+    examples: int | None = None,
+) -> Encoded:
+    thumbnails = {name: image.thumbnail} if image.thumbnail else {}
+    return Encoded([record], {"images": 1, **counts}, {name: image.digest}, examples, thumbnails)
 
 
 def labelled_size(image: StoredImage, turn: int) -> tuple[int, int]:

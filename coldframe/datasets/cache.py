@@ -6,6 +6,7 @@ import inspect
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import filelock
@@ -15,6 +16,7 @@ from coldframe.console import log
 from coldframe.datasets import output
 from coldframe.datasets.conversion import read_dataset, write_dataset, wrong_kind
 from coldframe.datasets.dataset import Dataset
+from coldframe.datasets.earlier import last_conversion
 from coldframe.datasets.registry import DEMO_PREFIX, demo_datasets, find_formats
 from coldframe.datasets.source import Source, signature
 from coldframe.datasets.splits import no_such_split, scored_whole
@@ -79,11 +81,12 @@ def converted(
         name = Path(input_path).stem
     # The name goes into globs and comma-separated lists of paths.
     name = "".join(character if character.isalnum() else "_" for character in name[:40])
-    key = _hash([input_path, hold_out, output.FORMAT_VERSION, *filter(None, [only, task])])
-    home = files.cache_dir() / "datasets" / f"{name}-{key}"
+    key = [input_path, hold_out, output.FORMAT_VERSION]
+    keys = [[*key, *filter(None, [only, kind])] for kind in (task, None, *kinds.COUNTED)]
+    home, *others = (files.cache_dir() / "datasets" / f"{name}-{_hash(key)}" for key in keys)
     home.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(home / "lock"):
-        folder = _current(home) or _renew(input_path, home, task, only, hold_out)
+        folder = _current(home) or _renew(input_path, [home, *others], task, only, hold_out)
     for note in output.read_summary(folder)["notes"]:
         log.warning(note)
     return folder
@@ -113,7 +116,11 @@ def _current(home: Path) -> Path | None:
     return folder if is_current else None
 
 
-def _renew(input_path: str, home: Path, task: str | None, only: str | None, hold_out: bool) -> Path:
+def _renew(
+    input_path: str, homes: Sequence[Path], task: str | None, only: str | None, hold_out: bool
+) -> Path:
+    """Converts into the first of `homes`. The others may hold it as other kinds of label."""
+    home = homes[0]
     log.info(f"Converting {input_path} into {home}")
     source = Source(Path(input_path), task=task)
     if input_path.startswith(DEMO_PREFIX):
@@ -126,12 +133,20 @@ def _renew(input_path: str, home: Path, task: str | None, only: str | None, hold
         dataset = _one_split(dataset, only, source)
     new = home / "new"
     shutil.rmtree(new, ignore_errors=True)
-    write_dataset(dataset, new, format, source.notes, hold_out=hold_out)
+    earlier = [last for own in homes for last in _last(own)] + last_conversion(source.path)
+    write_dataset(dataset, new, format, source.notes, hold_out=hold_out, earlier=earlier)
     folder = _keep(new)
     state = {"folder": folder.name, "sizes": _sizes(folder), "read": source.signatures}
     origin = {"reading": READING, "source": input_path}
     files.write_atomically(home / "state.json", json.dumps(state | origin))
     return folder
+
+
+def _last(home: Path) -> list[Path]:
+    try:
+        return [home / json.loads((home / "state.json").read_bytes())["folder"]]
+    except (OSError, ValueError):
+        return []
 
 
 def _one_split(dataset: Dataset, split: str, source: Source) -> Dataset:

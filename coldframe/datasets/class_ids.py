@@ -15,15 +15,7 @@ def class_ids(
     pairs = set(declared)
     names = sorted({name for _, name in pairs}.union(used))
     ids = {name: id for id, name in pairs if id is not None and 0 <= id <= MAX_ID}
-
-    spellings = defaultdict(list)
-    for name in names:
-        letters = filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())
-        spellings["".join(letters) or name].append(f'"{name}"')
-    for alike in spellings.values():
-        if len(alike) > 1:
-            notes.count("Classes kept apart, though spelt almost alike", " and ".join(alike))
-
+    note_spellings(names, notes)
     if len(pairs) == len(names) == len(set(ids.values())):
         return ids
     if any(id is not None for id, _ in pairs):
@@ -32,3 +24,13 @@ def class_ids(
             "and numbered from 1."
         )
     return {name: id for id, name in enumerate(names, 1)}
+
+
+def note_spellings(names: Iterable[str], notes: Notes) -> None:
+    spellings = defaultdict(list)
+    for name in names:
+        letters = filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())
+        spellings["".join(letters) or name].append(f'"{name}"')
+    for alike in spellings.values():
+        if len(alike) > 1:
+            notes.count("Classes kept apart, though spelt almost alike", " and ".join(alike))

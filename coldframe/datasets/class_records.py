@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from coldframe.datasets.annotations import Box, LabelledImage
-from coldframe.datasets.box_records import OWN_CLASSES, BoxItem, image_features
+from coldframe.datasets.box_records import OWN_CLASSES, BoxItem, image_features, one_image
 from coldframe.datasets.class_ids import class_ids
 from coldframe.datasets.dataset import Dataset, Encoded
 from coldframe.datasets.images import StoredImage
@@ -69,7 +69,7 @@ def class_record(
         keys.IMAGE_CLASS_ID: ints(ids[own] for own in names),
         keys.IMAGE_CLASS_NAME: strings(names),
     }
-    return Encoded([example(features)], {"images": 1, "labels": len(names)}, {name: image.digest})
+    return one_image(example(features), {"labels": len(names)}, name, image)
 
 
 def _names(image: LabelledImage) -> list[str]:

@@ -1,27 +1,28 @@
 """From a source to a folder of records: choose the format, read, split and write."""
 
-import copy
 import dataclasses
+import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from coldframe import files
 from coldframe.datasets import output
 from coldframe.datasets.dataset import Dataset
-from coldframe.datasets.notes import Notes
+from coldframe.datasets.earlier import last_conversion, remember
+from coldframe.datasets.joining import joined, label_kind, source_name
+from coldframe.datasets.notes import Notes, some_of
 from coldframe.datasets.parsing.foreign import foreign_error
 from coldframe.datasets.registry import DEMO_PREFIX, dataset_formats, demo_datasets, find_formats
-from coldframe.datasets.shards import Totals, write_shards
 from coldframe.datasets.source import Source
-from coldframe.datasets.splits import arrange
+from coldframe.datasets.splitting import write_splits
 from coldframe.datasets.tfrecord import holds_records
 from coldframe.errors import DataError
 from coldframe.records import kinds
 
 
 def convert(
-    source: files.PathLike,
+    source: files.PathLike | Sequence[files.PathLike],
     out: files.PathLike,
     *,
     images: files.PathLike | None = None,
@@ -31,11 +32,13 @@ def convert(
     individuals: str | None = None,
     task: str | None = None,
     ignore: Sequence[str | int] | None = None,
+    rename: Mapping[str, str] | Sequence[str] = (),
+    drop: Sequence[str] = (),
 ) -> output.Summary:
     """Writes records, a label map, data.yaml and summary.json into the folder `out`.
 
-    `source` is an annotation file, a dataset folder or "demo:NAME". The options are those of
-    `coldframe convert`.
+    `source` is an annotation file, a dataset folder, a list of those, or "demo:NAME". `rename`
+    gives new names by old ones. The other options are those of `coldframe convert`.
     """
     if individuals not in (None, "separate", "joined"):
         raise DataError(f'--individuals is "{individuals}". Give separate or joined.')
@@ -43,9 +46,11 @@ def convert(
         raise DataError(f'--task is "{task}". Give one of {", ".join(kinds.COUNTED)}.')
     folder = _local(out).resolve()
     output.check_destination(folder, overwrite=overwrite)
-    name = os.fspath(source)
-    if name.startswith(DEMO_PREFIX):
-        if images or format or task or ignore:
+    names = [os.fspath(s) for s in ([source] if isinstance(source, str | os.PathLike) else source)]
+    rename = [rename] if isinstance(rename, str) else rename
+    drop = [drop] if isinstance(drop, str) else drop
+    for name in (name for name in names if name.startswith(DEMO_PREFIX)):
+        if images or format or task or ignore or rename or drop or len(names) > 1:
             raise DataError(
                 f"{name}: is generated, so it takes neither --images nor any other choice."
             )
@@ -54,20 +59,47 @@ def convert(
     pictures = _local(images) if images else None
     if pictures and not pictures.is_dir():
         raise DataError(f"{images}: is not a folder. Give --images the folder of the images.")
-    opened = Source(
-        _local(source),
+    paths = [Path(os.path.abspath(_local(name))) for name in names]
+    if not paths or len(set(paths)) < len(paths):
+        raise DataError(f"The sources are {some_of(names) or 'none'}. Name each source once.")
+    opened = functools.partial(
+        Source,
         images=pictures,
         skip_bad_images=skip_bad_images,
         individuals=individuals,
-        task=task,
         ignore=None if ignore is None else list(map(str, ignore)),
     )
-    format, dataset = read_dataset(opened, format)
-    if individuals and format != "deeplabcut":
-        raise DataError(f"{source}: is read as {format}, which takes no --individuals. Drop it.")
-    if ignore is not None and format != "mask_images":
-        raise DataError(f"{source}: is read as {format}, which takes no --ignore. Drop it.")
-    return write_dataset(dataset, folder, format, opened.notes, overwrite=overwrite, task=task)
+    formats, datasets, notes = _read_all(paths, opened, format, task)
+    for flag, value, own in (
+        ("individuals", individuals, "deeplabcut"),
+        ("ignore", ignore, "mask_images"),
+    ):
+        if value is not None and own not in formats:
+            raise DataError(
+                f"{names[0]}: is read as {formats[0]}, which takes no --{flag}. Drop it."
+            )
+    dataset = joined(datasets, rename, list(drop), notes)
+    earlier = [folder, *(last for path in paths for last in last_conversion(path))]
+    format = ", ".join(dict.fromkeys(formats))
+    summary = write_dataset(
+        dataset, folder, format, notes, overwrite=overwrite, task=task, earlier=earlier
+    )
+    if len(paths) == 1:
+        remember(paths[0], folder)
+    return summary
+
+
+def _read_all(
+    paths: Sequence[Path], opened: Callable[..., Source], format: str | None, task: str | None
+) -> tuple[list[str], list[Dataset], Notes]:
+    sources = [opened(path, task=task) for path in paths]
+    formats, datasets = zip(*(read_dataset(source, format) for source in sources), strict=True)
+    if not task and set(map(label_kind, datasets)) == {"boxes", "masks"}:
+        return _read_all(paths, opened, format, "boxes")
+    notes, origins = Notes(), list(map(str, paths))
+    for source in sources:
+        notes.update(source.notes, f"{source_name(str(source.path), origins)}: " * (len(paths) > 1))
+    return list(formats), list(datasets), notes
 
 
 def read_dataset(source: Source, format: str | None = None) -> tuple[str, Dataset]:
@@ -107,10 +139,11 @@ def write_dataset(
     overwrite: bool = False,
     hold_out: bool = True,
     task: str | None = None,
+    earlier: Sequence[Path] = (),
 ) -> output.Summary:
     """It refuses a dataset that does not give the kind of label that `task` names."""
     with output.staged(out, overwrite=overwrite) as folder:
-        totals, notes = _write_splits(dataset, folder, notes, hold_out)
+        totals, notes = write_splits(dataset, folder, notes, hold_out, earlier)
         for split in ("train", "val"):
             if split in totals and not totals[split].examples:
                 raise DataError(
@@ -146,24 +179,6 @@ def wrong_kind(source: str, counts: Mapping[str, int], wanted: str) -> DataError
         f"{source}: holds {held} {kinds.MEANINGS[wanted]}.{again} With neither a task nor a "
         "recipe named, `coldframe train --data` picks a recipe that suits it."
     )
-
-
-def _write_splits(
-    dataset: Dataset, folder: Path, earlier: Notes, hold_out: bool
-) -> tuple[dict[str, Totals], Notes]:
-    """Only encoding shows which items give nothing. If they spoil a made split, it is remade."""
-    notes = copy.deepcopy(earlier)
-    splits = arrange(dataset.items, notes, hold_out=hold_out)
-    totals = write_shards(splits, folder, notes)
-    if any(len(totals[s].barren) == len(splits[s]) for s in ("train", "val") if s in splits):
-        barren = set().union(*(total.barren for total in totals.values()))
-        again = copy.deepcopy(earlier)
-        remade = arrange(dataset.items, again, hold_out=hold_out, barren=barren)
-        if [*map(id, remade["train"])] != [*map(id, splits["train"])]:
-            for shard in folder.iterdir():
-                shard.unlink()
-            return write_shards(remade, folder, again), again
-    return totals, notes
 
 
 def _local(path: files.PathLike) -> Path:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from coldframe.datasets.notes import Notes
 
@@ -18,6 +18,8 @@ class Encoded:
     """A hash of each image by its name, which finds copies across splits."""
     examples: int | None = None
     """How many training examples the records give, if not one each."""
+    thumbnails: Mapping[str, bytes] = field(default_factory=dict)
+    """A few grey pixels of each image by its name, which find near-duplicates."""
 
 
 class DatasetItem(Protocol):
@@ -40,7 +42,23 @@ class DatasetItem(Protocol):
         """Roughly the bytes of its records, from which shards are counted."""
 
     def encode(self, notes: Notes) -> Encoded:
-        """Called once, on any thread."""
+        """Called on any thread, and a second time if the split is made anew."""
+
+
+@runtime_checkable
+class HasClasses(Protocol):
+    """An item whose classes can be counted and changed before it is encoded."""
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        """One for each label."""
+
+    def reclassed(self, changes: Mapping[str, str | None], ids: Mapping[str, int]) -> DatasetItem:
+        """With these new names, None dropping a class, and with these ids for the new names."""
+
+
+def class_names(item: DatasetItem) -> Sequence[str]:
+    return getattr(item, "class_names", ())
 
 
 @dataclass(frozen=True)
@@ -52,3 +70,5 @@ class Dataset:
     """Further settings for the `task` section of data.yaml."""
     origin: str = "the source"
     """What errors call it."""
+    parts: Sequence["Dataset"] = ()
+    """What each source gave, if it was joined from several."""

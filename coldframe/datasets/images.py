@@ -18,6 +18,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from coldframe import files
+from coldframe.datasets import likeness
 from coldframe.datasets.deep_images import deep_colours, has_deep_colour, narrow_span, to_8_bits
 from coldframe.errors import DataError
 
@@ -55,6 +56,7 @@ class StoredImage:
     is_reencoded: bool = False
     is_stretched: bool = False
     """Whether it had 16 bits, and used too little of their range to keep its high byte."""
+    thumbnail: bytes = b""
 
 
 class _Deep(NamedTuple):
@@ -111,14 +113,17 @@ def stored_image(path: files.PathLike, embedded: bytes | None = None) -> StoredI
         is_stretched = deep is not None and deep.span is not None
         if is_sound and image.mode in ("RGB", "L") and orientation == 1 and not is_stretched:
             width, height = image.size
-            image.draft(None, (1, 1))  # A JPEG at an eighth of its size still reads every byte.
-            image.load()
-            return StoredImage(content, "jpeg" if is_jpeg else "png", width, height, digest)
+            # A JPEG at an eighth of its size still reads every byte.
+            image.draft("L", (2 * likeness.SIDE, 2 * likeness.SIDE))
+            format, small = "jpeg" if is_jpeg else "png", likeness.thumbnail(image)
+            return StoredImage(content, format, width, height, digest, thumbnail=small)
         format = "jpeg" if is_jpeg or image.format in ("WEBP", "AVIF") else "png"
         upright, buffer = _upright_rgb(image, deep), io.BytesIO()
         upright.save(buffer, format, quality=95, subsampling=0, compress_level=3)
-    content = buffer.getvalue()
-    return StoredImage(content, format, *upright.size, digest, orientation, True, is_stretched)
+    content, small, (width, height) = buffer.getvalue(), likeness.thumbnail(upright), upright.size
+    return StoredImage(
+        content, format, width, height, digest, orientation, True, is_stretched, small
+    )
 
 
 def _is_closed_jpeg(content: bytes, image: Image.Image) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from coldframe.datasets.annotations import Box, LabelledImage
-from coldframe.datasets.box_records import BoxItem, box_features, labelled_size
+from coldframe.datasets.box_records import BoxItem, box_features, labelled_size, one_image
 from coldframe.datasets.dataset import Encoded
 from coldframe.datasets.images import StoredImage, upright_pixels
 from coldframe.datasets.notes import Notes
@@ -93,5 +93,5 @@ def mask_record(
     boxes = [box._replace(area=box.area or area) for box, area in zip(boxes, areas, strict=True)]
     features = box_features(image, name, source_id, boxes, class_ids)
     features[keys.MASK_RLE] = strings(mask["counts"] if mask else "" for mask in found)
-    counts = {"images": 1, "objects": len(boxes), "masks": sum(map(bool, found))}
-    return Encoded([example(features)], counts, {name: image.digest})
+    counts = {"objects": len(boxes), "masks": sum(map(bool, found))}
+    return one_image(example(features), counts, name, image)

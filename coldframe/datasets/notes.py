@@ -25,10 +25,11 @@ class Notes:
         if len(examples) < MAX_EXAMPLES:
             examples.append(str(example))
 
-    def update(self, other: "Notes") -> None:
-        for kind, examples in other._examples.items():
+    def update(self, other: "Notes", prefix: str = "") -> None:
+        for own, examples in other._examples.items():
+            kind = prefix + own
             self._examples[kind] = (self._examples.get(kind, []) + examples)[:MAX_EXAMPLES]
-            self._counts[kind] += other._counts[kind]
+            self._counts[kind] += other._counts[own]
 
     def __iter__(self) -> Iterator[str]:
         for kind, examples in self._examples.items():

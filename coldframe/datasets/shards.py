@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 from collections import Counter, deque
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -26,11 +26,15 @@ class Totals:
     counts: Counter[str] = field(default_factory=Counter)
     barren: set[int] = field(default_factory=set)
     """The `id` of each item that gave no example, or no object."""
+    thumbnails: dict[str, bytes] = field(default_factory=dict)
+    copies: set[str] = field(default_factory=set)
+    """The names of images whose very bytes are in an earlier split."""
 
     def add(self, item: DatasetItem, encoded: Encoded) -> None:
         examples = len(encoded.records) if encoded.examples is None else encoded.examples
         self.examples += examples
         self.counts.update(encoded.counts)
+        self.thumbnails.update(encoded.thumbnails)
         if not examples or encoded.counts.get("objects") == 0:
             self.barren.add(id(item))
 
@@ -52,7 +56,7 @@ def write_shards(
                         stream.writelines(map(tfrecord.framed, encoded.records))
                         totals[split].add(item, encoded)
                         notes.update(item_notes)
-                        _note_copies(encoded, split, first_seen, notes)
+                        totals[split].copies.update(_copies(encoded, split, first_seen, notes))
                         update(next(done))
                     stream.flush()
                     os.fsync(stream.fileno())
@@ -66,15 +70,16 @@ def _shards(split: str, items: Sequence[DatasetItem]) -> list[tuple[str, int]]:
     return [(name, len(items[index::count])) for index, name in enumerate(names)]
 
 
-def _note_copies(
+def _copies(
     encoded: Encoded, split: str, first_seen: dict[bytes, tuple[str, str]], notes: Notes
-) -> None:
+) -> Iterator[str]:
     for name, digest in encoded.digests.items():
         first_split, first_name = first_seen.setdefault(digest, (split, name))
         if first_split != split:
             kind = f"Images in {split} that are byte-identical to one in {first_split}"
             example = name if name == first_name else f"{name} = {first_name}"
             notes.count(f"{kind}, which flatters scores", example)
+            yield name
 
 
 def _encode_all(items: Iterable[DatasetItem]) -> Generator[_Result, None, None]:

@@ -1,19 +1,17 @@
 """Which items train, validate and test."""
 
-import hashlib
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePath
 
 from coldframe.datasets.dataset import DatasetItem
+from coldframe.datasets.holding_out import Known, held_out, rank
 from coldframe.datasets.notes import Notes
 from coldframe.errors import DataError
 
 SPLITS = ("train", "val", "test")
 SPLIT_KEYS = ("split", "subset", "set")
 """What a column or an attribute that states the split is called."""
-VALIDATION_SHARE = 0.2
 
 _SPELLINGS = {
     "train": "train training trainval trn",
@@ -92,12 +90,11 @@ def arrange(
     notes: Notes,
     *,
     hold_out: bool = True,
-    barren: Collection[int] = (),
+    known: Known | None = None,
 ) -> dict[str, list[DatasetItem]]:
     """The source's own splits, completed so that there is "train" and, if possible, "val".
 
-    Without `hold_out`, a source of one split stays whole, under the name "train". `barren`
-    holds the `id` of items known to give no object, which a made split does not hold out.
+    Without `hold_out`, a source of one split stays whole, under the name "train".
     """
     splits = {name: [item for item in items if item.split == name] for name in SPLITS}
     placed = {item.group for item in items if item.split}
@@ -119,7 +116,7 @@ def arrange(
         splits["val"], splits["test"] = splits["test"], []
         notes.add("The source has no validation split, so its test split is written as val.")
     elif not splits["val"] and hold_out:
-        held = _held_out([item for item in splits["train"] if id(item) not in barren])
+        held = held_out(splits["train"], known or Known(), notes)
         splits["val"] = [item for item in splits["train"] if item.group in held]
         splits["train"] = [item for item in splits["train"] if item.group not in held]
         notes.add(
@@ -130,22 +127,5 @@ def arrange(
     elif splits["val"] and not any(item.is_labelled for item in splits["val"]):
         notes.add("The validation split has no labels, so its scores will mean nothing.")
     # Sources are often sorted by class or by scene, which a shuffle buffer is too small to undo.
-    splits["train"].sort(key=lambda item: _rank("order", item.group))
+    splits["train"].sort(key=lambda item: rank("order", item.group))
     return {name: members for name, members in splits.items() if members}
-
-
-def _held_out(items: list[DatasetItem]) -> set[str]:
-    """Groups are ranked by a hash of their name, so adding data moves few of them across."""
-    sizes = Counter(item.group for item in items)
-    held: set[str] = set()
-    missing = VALIDATION_SHARE * len(items)
-    for group in sorted(sizes, key=lambda group: _rank("split", group))[:-1]:
-        if held and sizes[group] > 2 * missing:
-            continue
-        held.add(group)
-        missing -= sizes[group]
-    return held
-
-
-def _rank(seed: str, name: str) -> bytes:
-    return hashlib.sha256(f"{seed}:{name}".encode(errors="replace")).digest()

@@ -3,13 +3,15 @@
 example({keys.HEIGHT: ints([480]), keys.CLASS_NAME: strings(["cat"])})
 """
 
+import contextlib
 import re
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import google_crc32c
+from google.protobuf.message import DecodeError
 
 from coldframe.records.protos import message_classes
 
@@ -68,6 +70,18 @@ def framed(record: bytes) -> bytes:
     """A record as a TFRecord file holds it."""
     length = struct.pack("<Q", len(record))
     return b"".join((length, _checksum(length), record, _checksum(record)))
+
+
+def texts_in(shard: Path, key: str, list_key: str) -> Iterator[str]:
+    """Each record's feature `key`, and its feature list `list_key`, up to any damage."""
+    with open(shard, "rb") as stream, contextlib.suppress(DecodeError):
+        while len(start := stream.read(12)) == 12 and _checksum(start[:8]) == start[8:]:
+            content = stream.read(struct.unpack("<Q", start[:8])[0] + 4)[:-4]
+            record = _MESSAGES["SequenceExample"].FromString(content)  # An Example is one too.
+            features = [one.value for one in record.context.feature if one.key == key]
+            for one in record.feature_lists.feature_list:
+                features += one.value.feature if one.key == list_key else []
+            yield from (v.decode(errors="replace") for f in features for v in f.bytes_list.value)
 
 
 def holds_records(path: Path) -> bool:

@@ -72,12 +72,13 @@ def table(content: Table) -> str:
     return f'<div class="table"><table>{caption}<tr>{head}</tr>\n{"".join(lines)}</table></div>'
 
 
-def figure(pixels: np.ndarray, caption: str) -> str:
+def figure(pixels: np.ndarray, caption: str, heading: str = "") -> str:
     image, buffer = Image.fromarray(pixels), io.BytesIO()
     image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
     image.save(buffer, "JPEG", quality=88)
     source = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    bold = heading and f"<b>{text(heading)}</b><br>"
     return (
         f'<figure><img alt="{text(caption)}" src="{source}">'
-        f"<figcaption>{text(caption)}</figcaption></figure>"
+        f"<figcaption>{bold}{text(caption)}</figcaption></figure>"
     )

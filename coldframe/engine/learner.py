@@ -81,7 +81,11 @@ class Learner:
     def use_cache(self, folder: Path | None = None, rows: int | None = None) -> None:
         """If `cached_views` asks for it. `rows` is the number of training examples to store."""
         if isinstance(views := self.task.config.cached_views, int):
-            rows = rows or views * self.task.epoch_size(self.task.config.train_data)
+            data = self.task.config.train_data
+            if not rows:
+                rows = views * self.task.epoch_size(data)
+                if data.repeat_factor_threshold:  # Every example must be among them.
+                    rows = max(rows, self.task.batch_reader(data).count_drawn())
             self._trunk = Trunk(self.model)
             self.cache = FeatureCache(self.task, self._trunk, rows, folder)
 

@@ -16,11 +16,13 @@ from coldframe.engine.failures import out_of_memory
 from coldframe.engine.learner import Learner
 from coldframe.engine.train_step import counts_of
 from coldframe.evaluation.base import Scores
+from coldframe.evaluation.intervals import Draws, add_intervals
 from coldframe.progress import progress
 from coldframe.tasks.data import Predicted
 
 PICTURES = 8
 WORST = 9
+Observer = Callable[[Any, Any], None]
 
 
 @dataclass
@@ -36,6 +38,8 @@ class Evaluation:
     """Those of the metrics that are losses."""
     legend: str = ""
     """How to read the pictures."""
+    draws: Draws | None = None
+    """The scores of resampled sets of the examples."""
 
     def line(self, step: int, split: str) -> dict[str, Any]:
         return {"step": step, "split": split, "examples": self.examples, **self.scores.metrics}
@@ -63,10 +67,13 @@ class ValidationPass:
         self._loss_names: list[str] = []
         self._offsets: dict[str, float] = {}
 
-    def run(self, check: Callable[[], None] = lambda: None) -> Evaluation:
+    def run(
+        self, check: Callable[[], None] = lambda: None, observe: Observer = lambda *_: None
+    ) -> Evaluation:
         """Scores the present weights, averaged if EMA is on. `check` runs after each batch.
 
-        Every worker must call this, and gets the result.
+        `observe` sees each example and its prediction. Every worker must call this, and gets the
+        result.
         """
         total, is_chief = self._reader.data.num_examples, self._learner.cluster.is_chief
         size = self._reader.data.batch_size
@@ -80,9 +87,9 @@ class ValidationPass:
                 update(examples)
                 check()
 
-            return self._run(on_batch)
+            return self._run(on_batch, observe)
 
-    def _run(self, on_batch: Callable[[int], None]) -> Evaluation:
+    def _run(self, on_batch: Callable[[int], None], observe: Observer) -> Evaluation:
         evaluator = self._task.build_evaluator()
         totals: Counter[str] = Counter()
         counts: Counter[str] = Counter()
@@ -103,6 +110,7 @@ class ValidationPass:
 
         with explained(self._reader):
             for example, one in self._task.joined(rows()):
+                observe(example, one)
                 if error := evaluator and evaluator.update(example, one):
                     heapq.heappush(worst, (error, -result.examples, example, one))
                     if len(worst) > WORST:
@@ -111,7 +119,7 @@ class ValidationPass:
                     result.pictures += self._draw(example, one)
                 result.examples += 1
         for error, _, example, one in sorted(worst, reverse=True):
-            caption = f"{_name(example)}: error {error:.3g}"
+            caption = f"{example_name(example)}: error {error:.3g}"
             result.worst += [(caption, picture) for picture in self._draw(example, one)]
         scores = evaluator.result() if evaluator else Scores({})
         means = {k: v / (counts[k] + self._offsets[k] or 1) for k, v in totals.items()}
@@ -122,6 +130,7 @@ class ValidationPass:
             scores.tables.append(
                 Table("Validation", ["Figure", "Score"], [*scores.metrics.items()])
             )
+        result.draws, scores.resampling = add_intervals(scores), None
         scores.notes += result.scores.notes
         result.scores = scores
         return result
@@ -184,6 +193,6 @@ def _real_sum(values: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(values) * tf.reduce_mean(tf.cast(is_real, tf.float32))
 
 
-def _name(example: Any) -> str:
+def example_name(example: Any) -> str:
     name = example.get("file_name") or example.get("source_id")
     return name.decode(errors="replace") if name else f"record {example['record']}"

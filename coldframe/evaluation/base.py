@@ -1,8 +1,11 @@
 """What the engine asks of an evaluator."""
 
-from collections.abc import Mapping
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from coldframe.console import Plot, Table
 
@@ -11,6 +14,18 @@ HEADLINES = (
     *("accuracy", "mean_iou", "loss"),
 )
 """The metrics that `compare` shows where a run has them, besides that of its best checkpoint."""
+
+
+class Resampling(NamedTuple):
+    """How to score again with some images counted twice and others not, which gives intervals."""
+
+    keys: Sequence[str]
+    """What each image is called, alike in every run that scores it."""
+    figures: Callable[[np.ndarray], Mapping[str, np.ndarray]]
+    """From [draws, images] counts to [draws] values of each metric. NaN means undefined."""
+    columns: Sequence[tuple[str, str]] = ()
+    """For the first tables: a column to give intervals, and what its metrics' names have before
+    the first cell of their row, as in `[("Score", ""), ("AP", "AP/")]`."""
 
 
 @dataclass
@@ -23,6 +38,17 @@ class Scores:
     details: list[Table] = field(default_factory=list)
     """Tables for the report alone."""
     plots: list[Plot] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    """What to try next, for the report. Each sentence states the figure that it rests on."""
+    resampling: Resampling | None = field(default=None, compare=False, repr=False)
+
+
+def example_key(example: Mapping[str, Any]) -> str:
+    """For `Resampling.keys`: a checksum of the image, or else its name."""
+    content = example.get("image")
+    if isinstance(content, bytes):
+        return f"{zlib.crc32(content):08x}{len(content):x}"
+    return repr(example.get("file_name") or example.get("source_id"))
 
 
 class Evaluator(Protocol):

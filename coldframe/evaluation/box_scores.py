@@ -8,6 +8,7 @@ import hotcoco
 import numpy as np
 
 from coldframe.console import Table
+from coldframe.errors import plural
 from coldframe.evaluation.base import Scores
 
 STANDARD_CAP = 100
@@ -81,15 +82,12 @@ def score_boxes(
 
 def score_objects(images: Images, names: Mapping[int, str], max_detections: int) -> Scores:
     """By their masks, if they have any."""
-    counts = Counter(c for truth, _ in images for c in truth.classes[truth.is_counted].tolist())
-    labels = {id: names.get(id, str(id)) for id in sorted({*names, *counts})}
-    uses = Counter(labels.values())
-    labels |= {id: f"{label} ({id})" for id, label in labels.items() if uses[label] > 1}
+    counts, labels = classes_of(images, names)
     figures: dict[str, float | None] = dict.fromkeys(FIGURES)
     by_class: dict[int, float | None] = {}
     if counts:
         ids = sorted(counts)
-        precision, recall = coco_curves(_evaluation(images, ids, max_detections))
+        precision, recall = coco_curves(coco_evaluation(images, ids, max_detections))
         figures = _figures(precision, recall)
         by_class = {id: _mean(precision[:, :, index, 0, -1]) for index, id in enumerate(ids)}
     title = f"COCO box scores over {plural(len(images), 'image')}"
@@ -102,8 +100,12 @@ def score_objects(images: Images, names: Mapping[int, str], max_detections: int)
     return Scores(metrics, tables, list(_notes(images, max_detections)))
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def classes_of(images: Images, names: Mapping[int, str]) -> tuple[Counter[int], dict[int, str]]:
+    """By class id: the objects that count, and a name that no other class has."""
+    counts = Counter(c for truth, _ in images for c in truth.classes[truth.is_counted].tolist())
+    labels = {id: names.get(id, str(id)) for id in sorted({*names, *counts})}
+    uses = Counter(labels.values())
+    return counts, labels | {id: f"{own} ({id})" for id, own in labels.items() if uses[own] > 1}
 
 
 def difficult_notes(images: Images, switch: str) -> list[str]:
@@ -153,7 +155,7 @@ def _in_coco_terms(truth: ImageTruth, found: Detections) -> list[np.ndarray]:
     return [np.repeat(values, np.where(truth.is_difficult, near, 1), axis=0) for values in columns]
 
 
-def _evaluation(images: Images, class_ids: list[int], max_detections: int) -> hotcoco.COCOeval:
+def coco_evaluation(images: Images, class_ids: list[int], max_detections: int) -> hotcoco.COCOeval:
     # Images and classes are renumbered from 1, since the library takes only some ids.
     numbers = np.arange(1, len(images) + 1)
     truths, founds = [_in_coco_terms(*image) for image in images], [found for _, found in images]

@@ -12,6 +12,8 @@ from coldframe.evaluation.statistics import Description
 
 GOOD_FIT = 0.5
 PERCENTILES = (0, 5, 50, 95, 100)
+Zoom = Callable[[np.ndarray], np.ndarray]
+TINY_SIDE = 8
 AnchorFit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -23,8 +25,14 @@ def concentric_iou(sizes: np.ndarray, anchor_sizes: np.ndarray) -> np.ndarray:
 
 class BoxStatistics:
     def __init__(
-        self, names: Mapping[int, str], limit: int | None, anchor_fit: AnchorFit | None
+        self,
+        names: Mapping[int, str],
+        limit: int | None,
+        anchor_fit: AnchorFit | None,
+        zoom: Zoom | None = None,
     ) -> None:
+        """`zoom` gives the factors by which an image of this height and width enters the model."""
+        self._zoom, self._at_input = zoom, (array("f"), array("f"))
         self._names, self._limit, self._anchor_fit = names, limit, anchor_fit
         self._objects: Counter[int] = Counter()
         self._images: Counter[int] = Counter()
@@ -39,6 +47,9 @@ class BoxStatistics:
         sizes = (boxes[:, 2:] - boxes[:, :2]) * image_size
         self._heights.extend(sizes[:, 0])
         self._widths.extend(sizes[:, 1])
+        if self._zoom:
+            for own, sides in zip(self._at_input, (sizes * self._zoom(image_size)).T, strict=True):
+                own.extend(sides)
         if self._anchor_fit:
             self._fits.extend(self._anchor_fit(sizes, image_size))
 
@@ -53,6 +64,7 @@ class BoxStatistics:
             notes.append(f"Classes without objects: {', '.join(absent[:10])}{more}.")
         table = Table("Classes", ["class", "id", "images", "objects"], rows)
         description = Description([table], notes)
+        description.examples = {name: self._objects[id] for id, name in self._names.items()}
         if counts.sum():
             self._describe_boxes(description, counts)
             description.bars["objects per class"] = {row[0]: row[3] for row in rows}
@@ -62,8 +74,17 @@ class BoxStatistics:
         series = {
             "box height (px)": self._heights,
             "box width (px)": self._widths,
-            "objects per image": self._per_image,
         }
+        if self._zoom:
+            heights, widths = self._at_input
+            series |= {"height at the model's input": heights, "width at the model's input": widths}
+            if tiny := np.count_nonzero(np.multiply(heights, widths) < TINY_SIDE**2):
+                description.notes.append(
+                    f"At the model's input {tiny / len(heights):.1%} of the objects are under "
+                    f"{TINY_SIDE} px, and most of those will be missed. Raise "
+                    "task.model.input_size, or set task.tile."
+                )
+        series["objects per image"] = self._per_image
         rows = [[name, *map(round, np.percentile(v, PERCENTILES))] for name, v in series.items()]
         description.tables.append(Table("Sizes", ["", "min", "5%", "median", "95%", "max"], rows))
         description.histograms = dict(series)

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from coldframe.errors import DataError
-from coldframe.evaluation.base import Scores
+from coldframe.errors import DataError, plural
+from coldframe.evaluation.base import Scores, example_key
 from coldframe.evaluation.box_analysis import add_analysis, errors
+from coldframe.evaluation.box_certainty import add_certainty
 from coldframe.evaluation.box_scores import (
     STANDARD_CAP,
     Detections,
     ImageTruth,
     difficult_notes,
     not_finite_notes,
-    plural,
     score_boxes,
 )
 from coldframe.evaluation.coco_json import Id, Truth, id_order, parse_id, read_truth
@@ -67,15 +67,17 @@ class BoxEvaluator:
             if self.reads_masks:
                 self._file.check_size(image, size)
             id, truth, found = image, self._file.truth.objects[image], self._file.relabel(found)
-        self._images.append(((id_order(id), file_name), truth, found))
+        self._images.append(((id_order(id), file_name, example_key(example)), truth, found))
         return errors(for_masks(truth), found)
 
     def result(self) -> Scores:
         # Order breaks ties between equal scores, so it must not depend on how images arrived.
-        images = [image[1:] for image in sorted(self._images, key=lambda image: image[0])]
+        self._images.sort(key=lambda image: image[0])
+        images, keys = [image[1:] for image in self._images], [i[0][-1] for i in self._images]
         score = score_masks if self.reads_masks else score_boxes
         scores = score(images, self._names, self._max_detections)
         add_analysis(scores, [(for_masks(truth), found) for truth, found in images], self._names)
+        add_certainty(scores, images, keys, self._names, self._max_detections)
         scores.notes += difficult_notes(images, "Set task.ignore_difficult to false")
         scores.notes += not_finite_notes(self._not_finite, "detection")
         if self._file:
@@ -83,16 +85,10 @@ class BoxEvaluator:
         return scores
 
     def _detections(self, prediction: Mapping[str, Any]) -> Detections:
-        """Also those that are not finite."""
-        count = np.asarray(prediction["num_detections"], int).item()
-        boxes = np.asarray(prediction["boxes"], float).reshape(-1, 4)[:count]
-        scores = np.asarray(prediction["scores"], float)[:count]
-        classes = np.asarray(prediction["classes"], int)[:count]
-        with np.errstate(invalid="ignore"):
-            return Detections(_xywh(boxes), classes, scores)
+        return detections_of(prediction)
 
     def _objects(self, example: Mapping[str, Any], size: tuple[int, ...]) -> ImageTruth:
-        return _objects(example, size, self._ignore_difficult)
+        return objects_of(example, size, self._ignore_difficult)
 
 
 class _TruthFile:
@@ -171,7 +167,19 @@ class _TruthFile:
         return self.truth.notes + [f"{self.truth.path}: {note}" for note in notes]
 
 
-def _objects(example: Mapping[str, Any], size: Sequence[int], ignore_difficult: bool) -> ImageTruth:
+def detections_of(prediction: Mapping[str, Any]) -> Detections:
+    """Also those that are not finite."""
+    count = np.asarray(prediction["num_detections"], int).item()
+    boxes = np.asarray(prediction["boxes"], float).reshape(-1, 4)[:count]
+    scores = np.asarray(prediction["scores"], float)[:count]
+    classes = np.asarray(prediction["classes"], int)[:count]
+    with np.errstate(invalid="ignore"):
+        return Detections(_xywh(boxes), classes, scores)
+
+
+def objects_of(
+    example: Mapping[str, Any], size: Sequence[int], ignore_difficult: bool
+) -> ImageTruth:
     normalised = np.asarray(example["groundtruth_boxes"], float).reshape(-1, 4)
     boxes = _xywh(normalised * np.tile(size, 2))
     areas = np.asarray(example["groundtruth_area"], float)

@@ -12,8 +12,8 @@ import numpy as np
 from coldframe import files
 from coldframe.datasets.formats import coco
 from coldframe.datasets.images import MAX_PIXELS
-from coldframe.errors import DataError
-from coldframe.evaluation.box_scores import ImageTruth, mask_column, plural
+from coldframe.errors import DataError, plural
+from coldframe.evaluation.box_scores import ImageTruth, mask_column
 from coldframe.records import masks
 
 MAX_BYTES = 2 * 2**30

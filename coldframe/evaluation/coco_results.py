@@ -5,8 +5,8 @@ import json
 from collections import Counter
 from typing import Any
 
-from coldframe.errors import DataError
-from coldframe.evaluation.box_scores import Detections, plural
+from coldframe.errors import DataError, plural
+from coldframe.evaluation.box_scores import Detections
 from coldframe.evaluation.coco_json import Entry, Id, Truth, columns, entries, read_json
 from coldframe.evaluation.pairing import ImagePairing, are_matched_by_name, class_named
 from coldframe.records import masks

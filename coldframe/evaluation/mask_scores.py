@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from coldframe.console import Table
+from coldframe.errors import plural
 from coldframe.evaluation.base import Scores
 from coldframe.evaluation.box_scores import (
     FIGURES,
     STANDARD_CAP,
     Images,
     ImageTruth,
-    plural,
     score_boxes,
     score_objects,
 )

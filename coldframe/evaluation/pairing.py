@@ -9,8 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from coldframe.datasets.renamed import RenamedFiles, folded
-from coldframe.errors import DataError
-from coldframe.evaluation.box_scores import plural
+from coldframe.errors import DataError, plural
 from coldframe.evaluation.coco_json import Id, Truth
 
 

@@ -59,6 +59,19 @@ def score_run(
 ) -> tuple[Line, Evaluation]:
     if split not in SPLITS:
         raise ConfigError(f'"{split}" is not a split that can be scored. Choose val or test.')
+    learner, step = learner_for(model_dir, split, data, image_size, tile)
+    evaluation = ValidationPass(learner).run()
+    return plain(evaluation.line(step, SPLITS[split])), evaluation
+
+
+def learner_for(
+    model_dir: files.PathLike,
+    split: str,
+    data: files.PathLike | None,
+    image_size: ImageSize = None,
+    tile: int | None = None,
+) -> tuple[Learner, int]:
+    """The trained model, with this split as its validation data; and the step of its weights."""
     show_log()
     trained = open_trained(model_dir, image_size)
     config = trained.config
@@ -81,8 +94,7 @@ def score_run(
     learner = Learner(config, task, cluster)
     trained.fill(learner.model)
     learner.optimizer.restart_averages()
-    evaluation = ValidationPass(learner).run()
-    return plain(evaluation.line(trained.step, SPLITS[split])), evaluation
+    return learner, trained.step
 
 
 def _point_at(config: ExperimentConfig, split: str, source: str | None) -> None:
@@ -94,6 +106,13 @@ def _point_at(config: ExperimentConfig, split: str, source: str | None) -> None:
         return
     _set(config, dict.fromkeys(scoring_files(config)))
     data.num_examples = None
+    if not source and split == "train":
+        own = task.train_data
+        if not own.is_set:
+            raise ConfigError("The model has no training data. Name some with --data.")
+        data.input_path, data.decoder, data.file_type = own.input_path, own.decoder, own.file_type
+        data.tfds_name, data.tfds_split = own.tfds_name, own.tfds_split
+        return
     if not source and task.test_data.input_path:
         named, data.num_examples = task.test_data.input_path, task.test_data.num_examples
     elif not source and data.tfds_name:

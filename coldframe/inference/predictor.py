@@ -1,8 +1,9 @@
 """A trained model, ready to predict."""
 
+import functools
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from coldframe import files
 from coldframe.engine import gpus
 from coldframe.engine.failures import out_of_memory
 from coldframe.engine.learner import build_model
-from coldframe.errors import DataError
+from coldframe.errors import ConfigError, DataError
 from coldframe.inference.input_notes import InputNotes
+from coldframe.inference.result import Result
 from coldframe.inference.sources import Inputs
 from coldframe.inference.stream import BoxSource, Stages, Tile
 from coldframe.inference.trained import ImageSize, open_trained
@@ -40,7 +42,7 @@ def load(model_dir: files.PathLike, *, image_size: ImageSize = None) -> "Predict
 class Predictor:
     def __init__(self, model_dir: str, image_size: ImageSize = None) -> None:
         gpus.claim()
-        trained = open_trained(model_dir, image_size)
+        self.model_dir, trained = model_dir, open_trained(model_dir, image_size)
         self.config, self.checkpoint_path, self.step = trained.config, trained.path, trained.step
         self.config.task.annotation_file = None
         self.task = get_task(self.config.task)
@@ -80,7 +82,7 @@ class Predictor:
         *,
         threshold: float | None = None,
         classes: Sequence[str] | str | None = None,
-    ) -> list[Prediction]:
+    ) -> list[Result]:
         """One dict of NumPy values for each input, in that input's own pixels.
 
         An input is a path, a PIL image, a uint8 or uint16 array of grey, RGB or RGBA pixels, or
@@ -93,9 +95,12 @@ class Predictor:
         is_one = isinstance(inputs, str | os.PathLike | Mapping | Image.Image) or (
             isinstance(inputs, np.ndarray) and inputs.ndim in ranks
         )
-        examples = self._examples([inputs] if is_one else inputs)
-        found = self.predictions(examples, batch_size, self.tile)
-        results = [self.serving.result(select(prediction)) for prediction in found]
+        sources: list[Callable[[], ServingInputs]] = []
+        examples = self._examples([inputs] if is_one else inputs, sources)
+        results = [
+            Result(self.task, self.serving, select(prediction), sources[at], None, threshold)
+            for at, prediction in enumerate(self.predictions(examples, batch_size, self.tile))
+        ]
         self.notes.log()
         return results
 
@@ -137,9 +142,12 @@ class Predictor:
         paths = map(os.fspath, [*first, *listed])
         source = Inputs(self, paths, as_frames=track, every=every, fps=fps)
         return (
-            self.serving.result(prediction) | item.origin | {"image": item.image}
+            Result(
+                self.task, self.serving, prediction, given.copy, more, 0.0 if track else threshold
+            )
             for item, predictions in stages.results(source.read(_refuse))
-            for prediction in predictions
+            for more in [item.origin | {"image": item.image}]
+            for given, prediction in zip(item.examples, predictions, strict=True)
         )
 
     def predictions(
@@ -192,13 +200,20 @@ class Predictor:
             tensors[name] = tf.constant(value.astype(spec.dtype.as_numpy_dtype, copy=False))
         return tensors
 
-    def _examples(self, items: Iterable[Any]) -> Iterator[ServingInputs]:
+    def _examples(self, items: Iterable[Any], sources: list[Any]) -> Iterator[ServingInputs]:
+        """`sources` gains a way to get each example again. Files are read anew, and not held."""
+        is_held = not isinstance(items, Iterator)
         for number, item in enumerate(items):
             is_path = isinstance(item, str | os.PathLike)
-            for given in self._read(item):
+            for at, given in enumerate(self._read(item)):
+                again = functools.partial(self._read_again, item, at)
+                sources.append(again if is_path or is_held else _not_held)
                 name = os.fspath(item) if is_path else f"input {number}"
                 self.notes.see(given, name, is_tiled=bool(self.tile))
                 yield given
+
+    def _read_again(self, item: Any, at: int) -> ServingInputs:
+        return next(itertools.islice(self._read(item), at, None))
 
     def _read(self, item: Any) -> Iterator[ServingInputs]:
         serving = self.serving
@@ -207,6 +222,10 @@ class Predictor:
         if isinstance(item, Mapping) and "image" in item:
             item = {**item, "image": serving.pixels(item["image"])}
         return iter([serving.accept(serving.pixels(item))])
+
+
+def _not_held() -> ServingInputs:
+    raise ConfigError("The pixels of an iterator are not kept. To draw them, give predict a list.")
 
 
 def _refuse(problem: str) -> None:

@@ -10,6 +10,7 @@ from coldframe.configs.auto import AUTO, derive, is_auto
 from coldframe.configs.transforms import listed
 from coldframe.console import log
 from coldframe.dataloaders.survey import Sizes, most_objects, sample_sizes
+from coldframe.evaluation.box_statistics import TINY_SIDE
 from coldframe.tasks import resolution
 from coldframe.tasks.data import TaskData
 from coldframe.tasks.sizing import (
@@ -23,7 +24,7 @@ from coldframe.tasks.sizing import (
 SMALL = 0.1
 """The share of the objects that may be smaller than a model finds easily."""
 USUAL_SIDE_ON_ACCELERATOR = 560
-TINY_SIDE, MOST_TINY = 8, 0.05
+MOST_TINY = 0.05
 TILED_UNDER = 2 / 3
 """Of the side that a model finds easily. Large images whose small objects get less are tiled."""
 USUAL_CROWD = 50

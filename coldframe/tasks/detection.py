@@ -15,6 +15,7 @@ from coldframe.datasets.notes import some_of
 from coldframe.drawing.boxes import draw_boxes
 from coldframe.errors import ConfigError, did_you_mean
 from coldframe.evaluation.box_analysis import CONFIDENT
+from coldframe.evaluation.box_review import BoxReviewer
 from coldframe.evaluation.box_scores import FIGURES
 from coldframe.evaluation.box_statistics import BoxStatistics
 from coldframe.evaluation.boxes import BoxEvaluator, read_categories
@@ -107,6 +108,12 @@ class DetectionServing(Serving):
         shared = overlap * np.minimum(first["scores"][:, None], second["scores"])
         return float(abs(1 - (shared.max(axis=0).sum() + shared.max(axis=1).sum()) / total))
 
+    def rows(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
+        rows = super().rows(prediction)
+        for row, (ymin, xmin, ymax, xmax) in zip(rows, prediction["boxes"].tolist(), strict=False):
+            row |= {"xmin": xmin, "ymin": ymin, "xmax": xmax, "ymax": ymax}
+        return rows
+
     def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
         """In the form of a COCO results list."""
         count = int(prediction["num_detections"])
@@ -198,10 +205,21 @@ class DetectionTask(TiledTask[C]):
             config.ignore_difficult,
         )
 
+    def build_reviewer(self) -> BoxReviewer:
+        return BoxReviewer(self.classes.names, self.config.score_threshold)
+
     def build_statistics(self, data: DataConfig) -> Statistics:
         limit = getattr(data.parser, "max_num_instances", None)
         has_anchors = type(self).anchor_fit is not DetectionTask.anchor_fit
-        return BoxStatistics(self.classes.names, limit, self.anchor_fit if has_anchors else None)
+        anchor_fit = self.anchor_fit if has_anchors else None
+        return BoxStatistics(self.classes.names, limit, anchor_fit, self._zoom)
+
+    def _zoom(self, image_size: np.ndarray) -> np.ndarray:
+        """Without augmentation. A detector that does not state its `fit` keeps proportions."""
+        seen = np.minimum(image_size, self._tile_shape or image_size)
+        zooms = np.asarray(self.config.model.size / seen)
+        is_stretched = type(self).fit is not DetectionTask.fit and self.fit["place"] == "stretch"
+        return zooms if is_stretched else zooms.min(keepdims=True)
 
     def anchor_fit(self, sizes: np.ndarray, image_size: np.ndarray) -> np.ndarray:
         """For [n, 2] box heights and widths in an image, the best IoU that an anchor can have."""

@@ -11,6 +11,7 @@ from coldframe.configs.data import DataConfig
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.parser import Labels, Parser, as_parser
 from coldframe.evaluation.statistics import Statistics
+from coldframe.evaluation.suspects import Reviewer
 from coldframe.records.classes import ClassInfo, ClassTable
 from coldframe.tasks.data import C, TaskData
 from coldframe.tasks.serving import Serving
@@ -41,6 +42,10 @@ class TaskPictures:
 
     def build_statistics(self, data: DataConfig) -> Statistics | None:
         """What `coldframe inspect` says of the examples, beyond counts and faults."""
+        return None
+
+    def build_reviewer(self) -> Reviewer | None:
+        """What `coldframe review` ranks suspect labels with."""
         return None
 
 

@@ -153,6 +153,11 @@ class Serving:
         """One example's prediction as `Predictor.predict` returns it."""
         return dict(prediction)
 
+    def rows(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """One example's prediction as a table. By default, the single values of its `entries`."""
+        entries = self.entries(prediction)
+        return [{k: v for k, v in e.items() if isinstance(v, str | int | float)} for e in entries]
+
     def selection(self, threshold: float | None, classes: Sequence[str] | None) -> Selection:
         """For results that score `threshold` or more, and are of these classes."""
         if threshold is not None or classes is not None:

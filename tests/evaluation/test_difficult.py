@@ -53,8 +53,9 @@ def test_a_difficult_object_is_neither_missed_nor_found(boxes, ap, errors):
 
 def test_the_report_leaves_difficult_objects_out():
     scores, _ = scored(parsed([0, 0, 1]), [HARD, EASY])
-    threshold, confusion = scores.details
+    threshold, confusion, lost = scores.details
     assert threshold.rows[0] == pytest.approx([0.8, 1, 1, 1])
+    assert not any(gain for _, gain in lost.rows)
     assert confusion.rows == [["cat", 1, 0], ["(spurious)", 0, 0]]
     assert scores.tables[1].rows == [("cat", 1, pytest.approx(1))]
 

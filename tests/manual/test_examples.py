@@ -15,9 +15,10 @@ import pytest
 
 import coldframe
 from coldframe import plugins, registry, testing
-from coldframe.cli import sweep
 from coldframe.cli.main import _parse, main
+from coldframe.configs.loading.loader import from_layers, read_layers
 from coldframe.configs.models import DINOV2_WEIGHTS
+from coldframe.configs.sweep import read_sweep
 from coldframe.datasets import Source
 from coldframe.datasets.poses.joint_names import JointSettings
 from coldframe.engine import dry_run, run as engine
@@ -124,7 +125,9 @@ def run_command(words):
     if words[0] == "pip" and f"./{EXAMPLE.relative_to(ROOT)}" in words:
         plugins.load_plugin(str(EXAMPLE / "object_counter"))
     elif words[:2] == ["coldframe", "sweep"]:
-        assert len(sweep._checked_trials(_parse(words[1:]))) == 6
+        args = _parse(words[1:])
+        layers, trials = read_layers(args.config_file, ()), read_sweep(args.sweep)
+        assert len([from_layers(args.experiment, [*layers, trial.layer]) for trial in trials]) == 6
     elif words[0] == "pytest":
         [test] = [f for name, f in runpy.run_path(words[1]).items() if name.startswith("test_")]
         test()

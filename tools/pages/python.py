@@ -34,6 +34,8 @@ IN_FULL = [
     "Parser",
     "Decoder",
     "Serving",
+    "Resampling",
+    "Result",
     "Scores",
     "Statistics",
     "StoredWeights",

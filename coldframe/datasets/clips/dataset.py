@@ -1,7 +1,7 @@
 """From the frames that a sequence format read to a dataset of clips."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -28,6 +28,14 @@ class ClipItem:
         self.frames, self.split, self.group = frames, split, frames[0][0].location
         self.is_labelled = any(frame.is_annotated for frame, _ in frames)
         self.size = sum(item.size for _, item in frames)
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return [name for _, item in self.frames for name in item.class_names]
+
+    def reclassed(self, changes: Mapping[str, str | None], ids: Mapping[str, int]) -> "ClipItem":
+        frames = [(frame, item.reclassed(changes, ids)) for frame, item in self.frames]
+        return ClipItem(frames, self.split)
 
     def encode(self, notes: Notes) -> Encoded:
         frames = []

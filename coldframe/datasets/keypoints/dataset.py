@@ -10,7 +10,7 @@ from coldframe.configs.skeleton import Skeleton
 from coldframe.datasets import Dataset, Encoded, Notes, Source
 from coldframe.datasets.annotations import Box, LabelledImage, around
 from coldframe.datasets.box_dataset import box_dataset
-from coldframe.datasets.box_records import BoxItem, box_features, labelled_size
+from coldframe.datasets.box_records import BoxItem, box_features, labelled_size, one_image
 from coldframe.datasets.images import StoredImage, upright_point
 from coldframe.datasets.parsing.foreign import RESULTS
 from coldframe.datasets.tfrecord import example, floats, ints, strings
@@ -122,8 +122,8 @@ def keypoint_record(
     }
     used = [box.keypoints for box in boxes if _has_points(box) and not box.is_crowd]
     labelled = sum(int(np.count_nonzero(points[:, 2])) for points in used)
-    counts = {"images": 1, "objects": len(used), "keypoints": labelled}
-    return Encoded([example(features)], counts, {name: image.digest}, len(used))
+    counts = {"objects": len(used), "keypoints": labelled}
+    return one_image(example(features), counts, name, image, len(used))
 
 
 def _has_points(box: Box) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +35,22 @@ class Coding(NamedTuple):
     """By id."""
     colours: dict[int, int]
     """Of each value, if the masks have a palette."""
+    held: Mapping[Path, Sequence[int]]
+    """The values in each mask."""
+
+    def names_in(self, mask: Path) -> list[str]:
+        ids = (self.ids[value] for value in self.held.get(mask, ()))
+        return [self.names[id] for id in ids if id != IGNORED_PIXEL]
+
+    def reclassed(self, changes: Mapping[str, str | None], ids: Mapping[str, int]) -> "Coding":
+        """The pixels of a class that is dropped are ignored."""
+        ends = {id: changes.get(name, name) for id, name in self.names.items()}
+        new = {id: ids[name] for id, name in ends.items() if name is not None}
+        by_value = {value: new.get(id, IGNORED_PIXEL) for value, id in self.ids.items()}
+        # Of merged values, the last is the one that predictions are painted with.
+        values = sorted(by_value, key=lambda value: by_value[value] == self.ids[value])
+        names = {id: name for name, id in ids.items()}
+        return self._replace(ids={value: by_value[value] for value in values}, names=names)
 
     def stored(self, mask: MaskFile) -> np.ndarray:
         values = sorted(self.ids)
@@ -56,6 +72,7 @@ class Coding(NamedTuple):
 
 
 class _Seen(NamedTuple):
+    path: Path
     counts: dict[int, int]
     colours: dict[int, int]
     """Of each of those values."""
@@ -96,7 +113,8 @@ def find_coding(source: Source, paths: Sequence[Path]) -> Coding:
     labels = {id: names.get(value, str(shown[value])) for value, id in ids.items()}
     repeated = {name for name, uses in Counter(labels.values()).items() if uses > 1}
     labels |= {ids[v]: f"{names[v]} ({shown[v]})" for v in kept if labels[ids[v]] in repeated}
-    return Coding(by_colour, ids | dict.fromkeys(ignored, IGNORED_PIXEL), labels, colours)
+    held = {one.path: list(one.colours.values() if by_colour else one.colours) for one in seen}
+    return Coding(by_colour, ids | dict.fromkeys(ignored, IGNORED_PIXEL), labels, colours, held)
 
 
 def _survey(source: Source, paths: Sequence[Path]) -> list[_Seen]:
@@ -110,7 +128,7 @@ def _survey(source: Source, paths: Sequence[Path]) -> list[_Seen]:
         counts = counted(mask, path)
         colours = mask._replace(values=np.array(list(counts))).colours().tolist()
         named = dict(zip(counts, colours, strict=True))
-        return _Seen(counts, named, mask.is_colour, mask.palette is not None)
+        return _Seen(path, counts, named, mask.is_colour, mask.palette is not None)
 
     pool, seen = ThreadPoolExecutor(4), []
     with progress("reading masks", len(paths)) as update:

@@ -2,13 +2,13 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 
-from coldframe.datasets.box_records import OWN_CLASSES, BoxItem, image_features
+from coldframe.datasets.box_records import OWN_CLASSES, BoxItem, image_features, one_image
 from coldframe.datasets.dataset import Dataset, Encoded
 from coldframe.datasets.images import StoredImage, upright_pixels
 from coldframe.datasets.located import Located
@@ -42,8 +42,7 @@ def pixel_record(
         keys.LABEL_IMAGE_IDS: ints(present),
         keys.LABEL_IMAGE_NAMES: strings(names[id] for id in present),
     }
-    totals = {"images": 1, "labelled pixels": int(counts.sum())}
-    return Encoded([example(features)], totals, {name: image.digest})
+    return one_image(example(features), {"labelled pixels": int(counts.sum())}, name, image)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +54,13 @@ class MaskFileItem(BoxItem):
     @property
     def is_labelled(self) -> bool:
         return True
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return self.coding.names_in(self.labels.file)
+
+    def reclassed(self, changes: Mapping[str, str | None], ids: Mapping[str, int]) -> Self:
+        return replace(self, coding=self.coding.reclassed(changes, ids))
 
     def encode(self, notes: Notes) -> Encoded:
         if (image := self.load_image(notes)) is None:
@@ -91,21 +97,33 @@ def painted_dataset(source: Source, located: Sequence[Located], ids: Mapping[str
     names = [name for name in sorted(ids, key=ids.__getitem__) if name.lower() != BACKGROUND]
     if len(names) >= MAX_CLASSES:
         raise DataError(f"{source.path}: has {len(names):,} classes. Pixels can have 254.")
-    own = dict.fromkeys(ids, 0) | {name: id for id, name in enumerate(names, 1)}
+    own = {name: id for id, name in enumerate([BACKGROUND, *names])}
+    spellings = {name: BACKGROUND for name in ids if name not in own}
     source.notes.add(
         f'Pixels in no shape are of the class "{BACKGROUND}". Where shapes overlap, the smaller '
         "shows. Pixels in the box of an object without a shape are ignored."
     )
-    items = [PaintedItem(*one, own, source) for one in located]
+    items = [PaintedItem(*one, own, source).reclassed(spellings, own) for one in located]
     return Dataset(items, dict(enumerate([BACKGROUND, *names])), pixel_task())
 
 
+@dataclass(frozen=True, slots=True)
 class PaintedItem(MaskItem):
+    background: str | None = BACKGROUND
+
+    def reclassed(self, changes: Mapping[str, str | None], ids: Mapping[str, int]) -> Self:
+        background = self.background and changes.get(self.background, self.background)
+        return replace(MaskItem.reclassed(self, changes, ids), background=background)
+
     def encode(self, notes: Notes) -> Encoded:
         if (loaded := self.load_masks(notes)) is None:
             return _NOTHING
         image, boxes, found = loaded
-        ids, size = np.zeros((image.height, image.width), np.uint8), (image.width, image.height)
+        rest = self.class_ids[self.background] if self.background else keys.IGNORED_PIXEL
+        ids, size = (
+            np.full((image.height, image.width), rest, np.uint8),
+            (image.width, image.height),
+        )
         layers = [
             (masks.area_of(mask) if mask else ids.size + 1, mask, box)
             for box, mask in zip(boxes, found, strict=True)
@@ -116,5 +134,5 @@ class PaintedItem(MaskItem):
             else:
                 left, top, right, bottom = np.round(np.multiply(box.corners, size * 2)).astype(int)
                 ids[top:bottom, left:right] = keys.IGNORED_PIXEL
-        names = {id: name for name, id in self.class_ids.items()} | {0: BACKGROUND}
+        names = {id: name for name, id in self.class_ids.items()}
         return pixel_record(image, self.name, self.source_id, ids, names)

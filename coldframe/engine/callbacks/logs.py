@@ -12,6 +12,7 @@ from coldframe.dataloaders.checks import explained
 from coldframe.drawing.sheet import contact_sheet
 from coldframe.engine.callbacks.base import Callback, RunState
 from coldframe.engine.inspection import draw_inputs
+from coldframe.engine.runs.draws import write_draws
 from coldframe.engine.runs.metrics_file import Line, MetricsFile
 
 INPUT_PICTURES = 8
@@ -30,6 +31,8 @@ class MetricsLog(Callback):
         earlier = [old for old in self._file.read("validation") if old["step"] == line["step"]]
         if not (earlier and _same(line, earlier[-1])):
             self._file.append(line)
+        if line["split"] == "validation" and run.evaluation and run.evaluation.draws:
+            write_draws(run.model_dir, line, run.evaluation.draws)
 
 
 class TensorBoard(Callback):

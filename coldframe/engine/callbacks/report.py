@@ -4,6 +4,7 @@ import contextlib
 import gc
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 from coldframe import files, registry
@@ -17,6 +18,7 @@ from coldframe.engine.callbacks.base import Callback, RunState
 from coldframe.engine.runs.directory import CALLBACKS, RunDirectory
 from coldframe.engine.runs.metrics_file import Line, MetricsFile, curve
 from coldframe.engine.validation import Evaluation
+from coldframe.evaluation.advice import from_history
 
 REPORT = "report.html"
 PICTURE = "validation.png"
@@ -33,7 +35,12 @@ class Report(Callback):
         directory, config = RunDirectory(run.model_dir), run.config
         if run.mode == "eval" and config.experiment and files.exists(directory.params_path):
             config = directory.config(without=[CALLBACKS])  # What the weights were trained with.
-        write_report(run.model_dir, config, run.step, evaluation, MetricsFile(run.model_dir).read())
+        history, task = MetricsFile(run.model_dir).read(), run.task
+        scored = curve(
+            [own for own in history if own["step"] <= run.step], "validation", task.main_metric
+        )
+        advice = from_history(task.main_metric, task.higher_is_better, scored, line)
+        write_report(run.model_dir, config, run.step, evaluation, history, list(advice))
         if evaluation.pictures:
             path = self._written["Picture"] = os.path.join(run.model_dir, PICTURE)
             files.write_atomically(path, png_bytes(contact_sheet(evaluation.pictures)))
@@ -68,12 +75,14 @@ def write_report(
     step: int,
     evaluation: Evaluation,
     history: Sequence[Line],
+    advice: Sequence[str] = (),
 ) -> None:
     scores = evaluation.scores
     worst = [html.figure(picture, caption) for caption, picture in evaluation.worst]
     legend = evaluation.legend and f" ({evaluation.legend})"
     sections = {
         "Scores": html.row(map(html.table, scores.tables)) + html.bullets(scores.notes),
+        "What to try next": html.bullets([*scores.advice, *advice]),
         "Training": html.row(map(svg, _history_plots(history, list(scores.metrics)))),
         "Errors": html.row(map(svg, scores.plots)) + html.row(map(html.table, scores.details)),
         f"The worst validation examples{legend}": html.row(worst),
@@ -90,7 +99,9 @@ def write_report(
 def _history_plots(history: Sequence[Line], metrics: list[str]) -> list[Plot]:
     losses = {split: curve(history, split, "loss") for split in ("train", "validation")}
     plots = [Plot("Loss", "step", "", losses)]
-    if names := [name for name in metrics if "loss" not in name][:METRICS_PLOTTED]:
+    if names := [name for name in metrics if not re.search("loss|_low$|_high$", name)][
+        :METRICS_PLOTTED
+    ]:
         lines = {name: curve(history, "validation", name) for name in names}
         # A share and an error in pixels cannot have one axis.
         shares = {name: line for name, line in lines.items() if max(line[1], default=0) <= 1}

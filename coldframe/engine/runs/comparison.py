@@ -11,9 +11,11 @@ from coldframe.configs.compare import flatten
 from coldframe.console import Plot, Table, log
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.directory import RunDirectory
+from coldframe.engine.runs.draws import difference, read_draws
 from coldframe.engine.runs.metrics_file import Line, MetricsFile, curve
 from coldframe.errors import UserError
 from coldframe.evaluation.base import HEADLINES
+from coldframe.evaluation.intervals import Draws
 from coldframe.records.cells import as_text
 
 
@@ -24,6 +26,8 @@ class Run(NamedTuple):
     best: Line
     """The validation line of the best checkpoint, or the last one; empty if there is none."""
     metric: str | None
+    draws: Draws | None = None
+    """Those of `best`."""
 
 
 def read_run(path: str, name: str | None = None) -> Run:
@@ -49,7 +53,8 @@ def read_run(path: str, name: str | None = None) -> Run:
         key=lambda line: abs((line.get(state["metric"]) or 0) - state["value"]),
         default=None,
     )
-    return Run(name or path, settings, history, best or (scored or [{}])[-1], state.get("metric"))
+    best = best or (scored or [{}])[-1]
+    return Run(name or path, settings, history, best, state.get("metric"), read_draws(path, best))
 
 
 def comparison(runs: Sequence[Run]) -> Table:
@@ -64,6 +69,37 @@ def comparison(runs: Sequence[Run]) -> Table:
     ]
     return Table(
         "Best validation scores, and settings that differ", ["run", *metrics, *differing], rows
+    )
+
+
+def verdicts(runs: Sequence[Run]) -> list[str]:
+    """Whether each run really differs from the first."""
+    said = [_verdict(runs[0], run) for run in runs[1:] if run.best and runs[0].best]
+    if any("95% interval" in sentence for sentence in said):
+        said.append("The test allows for the choice of images. Another seed moves a score as well.")
+    return said
+
+
+def _verdict(first: Run, run: Run) -> str:
+    start = f"{run.name} against {first.name}:"
+    if not (first.draws and run.draws):
+        lacking = run.name if first.draws else first.name
+        return f"{start} no paired test, as {lacking} kept no resampled scores of that step."
+    if first.draws.images != run.draws.images:
+        return f"{start} no paired test, as they were scored on different images."
+    shared = first.draws.values.keys() & run.draws.values.keys()
+    name = next(
+        (n for n in (first.metric, run.metric, *HEADLINES, *sorted(shared)) if n in shared), None
+    )
+    gap = name and difference(
+        run.best[name] - first.best[name], first.draws.values[name], run.draws.values[name]
+    )
+    if not gap:
+        return f"{start} no paired test, as they have no figure in common."
+    outcome = "They really differ" if gap.is_real else "That is within noise"
+    return (
+        f"{start} {name} {gap.value:+.3f} (95% interval {gap.low:+.3f} to {gap.high:+.3f}, "
+        f"p = {gap.p:.3f}, paired by image). {outcome}."
     )
 
 

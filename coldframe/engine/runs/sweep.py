@@ -1,11 +1,13 @@
 """Runs trials one after another, each in a process and a run directory of its own."""
 
+import contextlib
 import copy
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
 
 from coldframe import files
 from coldframe.configs.auto import take_stored
@@ -23,6 +25,7 @@ from coldframe.errors import ConfigError
 
 STARTED, FINISHED = "started.yaml", "finished.yaml"
 """In a trial's folder, from its start and once it has ended well: the settings it was given."""
+SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def run_trials(
@@ -32,25 +35,39 @@ def run_trials(
     failed = []
     with locks.hold(sweep_dir, "sweeping"):
         folders = {name: os.path.join(sweep_dir, name) for name in trials}
-        finished = {name for name in trials if _is_finished(folders[name], trials[name])}
+        finished = {name for name in trials if is_finished(folders[name], trials[name])}
         for number, (name, config) in enumerate(trials.items(), 1):
             if name in finished:
                 log.info(f"Trial {number} of {len(trials)}, {name}, is already finished.")
                 continue
             log.info(f"Trial {number} of {len(trials)}: {name}")
-            settings, marker = to_yaml(config), os.path.join(folders[name], FINISHED)
-            files.write_atomically(os.path.join(folders[name], STARTED), settings)
-            if files.exists(marker):
-                files.remove(marker)
-            if status := _train(settings, folders[name], plugins):
-                log.warning(f"{name} failed with exit status {status}. The sweep goes on.")
+            if run_trial(folders[name], config, plugins) == "failed":
                 failed.append(name)
-            else:
-                files.write_atomically(marker, settings)
     return failed
 
 
-def _is_finished(model_dir: str, config: ExperimentConfig) -> bool:
+def run_trial(
+    model_dir: str,
+    config: ExperimentConfig,
+    plugins: Sequence[str],
+    is_hopeless: Callable[[], bool] = lambda: False,
+) -> Literal["finished", "failed", "pruned"]:
+    """`is_hopeless` is asked again and again while the trial trains."""
+    settings, marker = to_yaml(config), os.path.join(model_dir, FINISHED)
+    files.write_atomically(os.path.join(model_dir, STARTED), settings)
+    if files.exists(marker):
+        files.remove(marker)
+    if (status := _train(settings, model_dir, plugins, is_hopeless)) is None:
+        return "pruned"
+    if status:
+        name = os.path.basename(model_dir)
+        log.warning(f"{name} failed with exit status {status}. The sweep goes on.")
+        return "failed"
+    files.write_atomically(marker, settings)
+    return "finished"
+
+
+def is_finished(model_dir: str, config: ExperimentConfig) -> bool:
     """Refuses a trial whose weights were trained with other settings or on other data."""
     markers = [os.path.join(model_dir, name) for name in (FINISHED, STARTED)]
     marker = next(filter(files.exists, markers), None)
@@ -92,8 +109,10 @@ def _refusal(model_dir: str, lines: str) -> ConfigError:
     )
 
 
-def _train(settings: str, model_dir: str, plugins: Sequence[str]) -> int:
-    """A process of its own frees a trial's memory, and survives its crash."""
+def _train(
+    settings: str, model_dir: str, plugins: Sequence[str], is_hopeless: Callable[[], bool]
+) -> int | None:
+    """The exit status, or None if it was stopped. A process of its own frees its memory."""
     with tempfile.TemporaryDirectory() as folder:
         config_file = os.path.join(folder, "trial.yaml")
         files.write_atomically(config_file, settings)
@@ -101,10 +120,14 @@ def _train(settings: str, model_dir: str, plugins: Sequence[str]) -> int:
         flags += [f"--plugin={plugin}" for plugin in plugins]
         with subprocess.Popen([sys.executable, "-m", "coldframe", "train", *flags]) as process:
             try:
-                return process.wait()
-            except (KeyboardInterrupt, SystemExit) as stop:
+                while not is_hopeless():
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        return process.wait(SECONDS_BETWEEN_LOOKS)
+                process.terminate()
+                return None if process.wait() else 0
+            except BaseException as stop:
                 # Ctrl-C reaches the trial by itself; a second signal would cut its saving short.
-                if isinstance(stop, SystemExit):
+                if not isinstance(stop, KeyboardInterrupt):
                     process.terminate()
                 process.wait()
                 raise

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from coldframe.console import Table
-from coldframe.evaluation.base import Scores
-from coldframe.evaluation.box_scores import not_finite_notes, plural
+from coldframe.errors import plural
+from coldframe.evaluation.advice import weakest_class
+from coldframe.evaluation.base import Resampling, Scores, example_key
+from coldframe.evaluation.box_scores import not_finite_notes
 from coldframe.evaluation.confusion import confusion_table
+from coldframe.evaluation.intervals import mean_of_defined
 from coldframe.records.classes import ClassTable
 
 PRESENT = 0.5
@@ -22,6 +25,7 @@ class ClassEvaluator:
         self._truths: list[np.ndarray] = []
         self._guesses: list[np.ndarray] = []
         """With one label the best few outputs, and with several every probability."""
+        self._keys: list[str] = []
         self._not_finite = 0
 
     def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> float:
@@ -30,6 +34,7 @@ class ClassEvaluator:
         self._not_finite += not np.isfinite(scores).all()
         scores = np.nan_to_num(scores)
         self._truths.append(truth)
+        self._keys.append(example_key(example))
         if self._is_multilabel:
             self._guesses.append(scores)
             gaps = np.abs(scores - np.isin(range(self._size), truth))
@@ -60,6 +65,19 @@ class ClassEvaluator:
         scores = self._scores(figures, matrix.diagonal(), matrix.sum(axis=0), matrix.sum(axis=1))
         names = [self._names.get(output, "") for output in range(self._size)]
         scores.details.append(confusion_table("Confusion, in images", matrix, names))
+        scores.advice += _most_confused(matrix, names)
+        is_right = truth == guesses[:, 0]
+        members = {self._names[n]: np.flatnonzero(truth == n) for n in np.unique(truth).tolist()}
+
+        def resampled(weights: np.ndarray) -> dict[str, np.ndarray]:
+            return {"accuracy": weights @ is_right / len(truth)} | {
+                f"recall/{name}": weights[:, own] @ is_right[own] / weights[:, own].sum(axis=1)
+                for name, own in members.items()
+            }
+
+        scores.resampling = Resampling(
+            self._keys, resampled, [("Score", ""), ("Recall", "recall/")]
+        )
         return scores
 
     def _of_several(self) -> Scores:
@@ -74,7 +92,18 @@ class ClassEvaluator:
                 "all of an image's labels are right",
             ),
         }
-        return self._scores(figures, *(n.sum(axis=0) for n in (found & truth, found, truth)))
+
+        def resampled(weights: np.ndarray) -> dict[str, np.ndarray]:
+            each = [weighted_precision(truth[:, n], scores[:, n], weights) for n in used]
+            accuracy = weights @ (found == truth).all(axis=1) / len(truth)
+            return {
+                "accuracy": accuracy,
+                "mAP": mean_of_defined(np.reshape(each, (-1, len(weights))).T),
+            }
+
+        result = self._scores(figures, *(n.sum(axis=0) for n in (found & truth, found, truth)))
+        result.resampling = Resampling(self._keys, resampled, [("Score", "")])
+        return result
 
     def _scores(
         self, figures: dict[str, Any], right: np.ndarray, found: np.ndarray, true: np.ndarray
@@ -84,7 +113,7 @@ class ClassEvaluator:
         figures["macro_f1"] = f1, "F1, averaged over classes"
         metrics = {name: None if v is None else float(v) for name, (v, _) in figures.items()}
         summary = [(name, metrics[name], meaning) for name, (_, meaning) in figures.items()]
-        rows = [
+        rows: list[Any] = [
             (self._names[n], int(true[n]), _share(right[n], found[n]), _share(right[n], true[n]))
             for n in used
         ]
@@ -95,14 +124,36 @@ class ClassEvaluator:
             Table(title, ["Figure", "Score", "Meaning"], summary),
             Table("By class", ["Class", "Images", "Precision", "Recall"], rows),
         ]
-        return Scores(metrics, tables)
+        recalls, sizes = ({row[0]: row[at] for row in rows} for at in (3, 1))
+        return Scores(metrics, tables, advice=weakest_class(recalls, sizes, "recall", "images"))
 
 
 def average_precision(is_true: np.ndarray, scores: np.ndarray) -> float:
     """The mean precision at each true image's score, with ties taken together."""
-    above = len(scores) - np.searchsorted(np.sort(scores), scores[is_true])
-    right = is_true.sum() - np.searchsorted(np.sort(scores[is_true]), scores[is_true])
-    return float(np.mean(right / above))
+    return float(weighted_precision(is_true, scores, np.ones((1, len(scores))))[0])
+
+
+def weighted_precision(is_true: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`average_precision` for each row of [draws, images] counts."""
+    order = np.argsort(-scores)
+    hits = order[is_true[order]]
+    above, right = (
+        weights[:, own].cumsum(axis=1)[:, np.searchsorted(-scores[own], -scores[hits], "right") - 1]
+        for own in (order, hits)
+    )
+    own = weights[:, hits]
+    return np.asarray((own * right / np.maximum(above, 1)).sum(axis=1) / own.sum(axis=1))
+
+
+def _most_confused(matrix: np.ndarray, names: list[str]) -> list[str]:
+    wrong = matrix - np.diag(matrix.diagonal())
+    a, b = np.unravel_index((wrong + wrong.T).argmax(), wrong.shape)
+    if (count := wrong[a, b] + wrong[b, a]) < 3:
+        return []
+    return [
+        f'"{names[a]}" and "{names[b]}" are taken for each other in {count:,} of the '
+        f"{wrong.sum():,} wrong images. Check their labels with `coldframe review`."
+    ]
 
 
 def _share(part: int, whole: int) -> float | None:

@@ -69,6 +69,10 @@ class ClassifierServing(Serving):
             entry["labels"] = described([output for output in order if scores[output] >= least])
         return [entry]
 
+    def rows(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
+        [entry] = self.entries(prediction)
+        return list(entry.get("labels", entry["top"]))
+
     def difference(self, expected: Mapping[str, Any], actual: Mapping[str, Any]) -> float:
         first, second = expected["probabilities"], actual["probabilities"]
         return float(np.abs(first - second).sum() / max((first + second).sum(), 1))

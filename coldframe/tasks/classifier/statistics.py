@@ -27,6 +27,7 @@ class ClassStatistics:
         counts = {id: self._images[id] for id in self._names if self._images[id]}
         rows = [(self._names[id], id, count) for id, count in counts.items()]
         description = Description([Table("Classes", ["class", "id", "images"], rows)])
+        description.examples = {name: self._images[id] for id, name in self._names.items()}
         if absent := [n for id, n in self._names.items() if id not in counts and n != str(id)]:
             description.notes.append(f"Classes without images: {some_of(absent)}.")
         if counts and (ratio := max(counts.values()) / min(counts.values())) >= UNEVEN:

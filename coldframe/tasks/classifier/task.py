@@ -28,6 +28,7 @@ from coldframe.tasks.classifier.evaluator import ClassEvaluator
 from coldframe.tasks.classifier.mixing import smoothed
 from coldframe.tasks.classifier.model import build_classifier
 from coldframe.tasks.classifier.parser import ClassifierParser
+from coldframe.tasks.classifier.review import ClassReviewer
 from coldframe.tasks.classifier.serving import ClassifierServing
 from coldframe.tasks.classifier.statistics import ClassStatistics
 from coldframe.tasks.images import ImageTask
@@ -123,6 +124,9 @@ class ClassifierTask(ImageTask[ClassifierTaskConfig]):
 
     def build_serving(self) -> ClassifierServing:
         return self._serving
+
+    def build_reviewer(self) -> ClassReviewer:
+        return ClassReviewer(self.classes, is_multilabel=self._is_multilabel)
 
     def build_statistics(self, data: Any) -> ClassStatistics:
         return ClassStatistics(self.classes.names)

@@ -8,9 +8,12 @@ import numpy as np
 
 from coldframe.configs.skeleton import Skeleton
 from coldframe.console import Table
-from coldframe.evaluation.base import Scores
-from coldframe.evaluation.box_scores import coco_curves, not_finite_notes, plural
+from coldframe.errors import plural
+from coldframe.evaluation.advice import weakest_class
+from coldframe.evaluation.base import Resampling, Scores, example_key
+from coldframe.evaluation.box_scores import coco_curves, not_finite_notes
 from coldframe.evaluation.coco_json import id_order, parse_id
+from coldframe.evaluation.weighted_ap import coco_figures, evaluated, rankings
 
 CAP = 20
 """How many poses in one image COCO's protocol considers."""
@@ -46,6 +49,7 @@ class _Image:
 
     def __init__(self, example: Mapping[str, Any], size: np.ndarray) -> None:
         self.order = id_order(parse_id(example["source_id"].decode(errors="replace")))
+        self.key = example_key(example)
         boxes = example["groundtruth_boxes"] * np.tile(size, 2)
         self.starts, self.sides = boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
         self.points = example["groundtruth_keypoints"] * size
@@ -54,6 +58,10 @@ class _Image:
         self.areas = np.where(areas > 0, areas, self.sides.prod(axis=1))
         self.is_crowd = np.array(example["groundtruth_is_crowd"], bool)
         self.poses: list[Pose] = []
+
+    @property
+    def scored(self) -> list[int]:
+        return list(np.flatnonzero(self.visibility.any(axis=1) & ~self.is_crowd).tolist())
 
     def annotation(self, index: int) -> dict[str, Any]:
         """One object as COCO writes it, less its ids."""
@@ -100,7 +108,8 @@ class KeypointEvaluator:
         # Order breaks ties between equal scores, as in pycocotools.
         images = sorted(self._images.values(), key=lambda image: image.order)
         errors, limits = self._errors(images)
-        figures = _error_figures(errors, limits) | _coco_figures(images, self._skeleton.tolerances)
+        evaluation = _evaluation(images, self._skeleton.tolerances)
+        figures = _error_figures(errors, limits) | _coco_figures(evaluation)
         by_part = {
             name: _error_figures(errors[:, index : index + 1], limits)
             for index, name in enumerate(self._skeleton.names)
@@ -118,14 +127,19 @@ class KeypointEvaluator:
         ]
         for figure in ("median_error_px", "PCK"):
             figures |= {f"{figure}/{name}": part[figure] for name, part in by_part.items()}
-        return Scores(figures, tables, list(self._notes(images, errors)))
+        scores = Scores(figures, tables, list(self._notes(images, errors)))
+        scores.resampling = evaluation and _resampling(images, errors, limits, evaluation)
+        shares = {name: part["PCK"] for name, part in by_part.items()}
+        sizes = dict(zip(by_part, labelled, strict=True))
+        scores.advice += weakest_class(shares, sizes, "PCK", "labels", kind="part")
+        return scores
 
     def _errors(self, images: Sequence[_Image]) -> tuple[np.ndarray, np.ndarray]:
         """[objects, P] distances, NaN if unlabelled and infinite if missed; and PCK's limits."""
         errors, limits = [], []
         for image in images:
             best = {p.object_index: p.points for p in sorted(image.poses, key=lambda p: p.score)}
-            for index in np.flatnonzero(image.visibility.any(axis=1) & ~image.is_crowd).tolist():
+            for index in image.scored:
                 distances = np.linalg.norm(best.get(index, np.inf) - image.points[index], axis=1)
                 errors.append(np.where(image.visibility[index] > 0, distances, np.nan))
                 limits.append(self._threshold * max(image.sides[index]))
@@ -159,7 +173,31 @@ def _error_figures(errors: np.ndarray, limits: np.ndarray) -> dict[str, float | 
     }
 
 
-def _coco_figures(images: Sequence[_Image], sigmas: list[float]) -> dict[str, float | None]:
+def _resampling(
+    images: Sequence[_Image], errors: np.ndarray, limits: np.ndarray, evaluation: Any
+) -> Resampling:
+    owners = np.repeat(range(len(images)), [len(image.scored) for image in images])
+    rows, found = np.nonzero(np.isfinite(errors))[0], errors[np.isfinite(errors)]
+    order, ranked = found.argsort(), {"": rankings(evaluated(evaluation))[1]}
+    near, labelled = (errors <= limits).sum(axis=1), (~np.isnan(errors)).sum(axis=1)
+
+    def median(weights: np.ndarray) -> float:
+        so_far = weights[owners[rows[order]]].cumsum()
+        if not so_far.any():
+            return np.nan
+        middle = [np.searchsorted(so_far, so_far[-1] / 2, side) for side in ("left", "right")]
+        return float(found[order[middle]].mean())
+
+    def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
+        own = {"median_error_px": np.array([median(row) for row in weights])}
+        own["PCK"] = (weights[:, owners] @ near) / (weights[:, owners] @ labelled)
+        return own | {"AP": coco_figures(ranked, weights)["AP"]}
+
+    return Resampling([image.key for image in images], figures, [("Score", "")])
+
+
+def _evaluation(images: Sequence[_Image], sigmas: list[float]) -> Any:
+    """A COCOeval, or None if there is nothing to find."""
     truth: list[dict[str, Any]] = []
     found = []
     for number, image in enumerate(images, 1):
@@ -171,12 +209,18 @@ def _coco_figures(images: Sequence[_Image], sigmas: list[float]) -> dict[str, fl
             for pose in image.poses
         ]
     if not any(entry["num_keypoints"] and not entry["iscrowd"] for entry in truth):
-        return dict.fromkeys(COCO_FIGURES)
+        return None
     listed = [{"id": number, "width": 1, "height": 1} for number in range(1, len(images) + 1)]
     categories = [{"id": 1, "name": "object"}]
     dataset = hotcoco.COCO({"images": listed, "categories": categories, "annotations": truth})
     evaluation = hotcoco.COCOeval(dataset, dataset.load_res(found), "keypoints")
     evaluation.params.kpt_oks_sigmas = sigmas
+    return evaluation
+
+
+def _coco_figures(evaluation: Any) -> dict[str, float | None]:
+    if evaluation is None:
+        return dict.fromkeys(COCO_FIGURES)
     # Both have the thresholds first, and end in the sizes (all, medium, large) and the one cap.
     parts = [
         part

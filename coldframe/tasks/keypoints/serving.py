@@ -89,6 +89,11 @@ class KeypointServing(Serving):
         sides = ({**side, "keypoints": side["keypoints"] * weights} for side in (expected, actual))
         return super().difference(*sides)
 
+    def rows(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
+        columns = prediction["keypoints"].tolist(), prediction["keypoint_scores"].tolist()
+        parts = zip(self._skeleton.names, *columns, strict=True)
+        return [{"name": name, "x": x, "y": y, "score": score} for name, (y, x), score in parts]
+
     def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
         """In the form of COCO's keypoint results."""
         triples = np.column_stack([prediction["keypoints"][:, ::-1], prediction["keypoint_scores"]])

@@ -1,5 +1,6 @@
 """Cross-view pose retrieval: does one camera's view of a pose find it among another's?"""
 
+import zlib
 from collections.abc import Mapping
 from itertools import permutations
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coldframe.console import Table
-from coldframe.evaluation.base import Scores
+from coldframe.evaluation.base import Resampling, Scores
 from coldframe.records.pose_keys import POSE_KEYS
 from coldframe.records.pose_profiles import KeypointProfile
 
@@ -82,10 +83,11 @@ class RetrievalEvaluator:
         poses, embeddings, views = (np.array(c, float) for c in zip(*self._rows, strict=True))
         poses = self._profile.normalised(poses)
         pairs = list(permutations(range(embeddings.shape[1]), 2))
-        learnt, baseline = (
+        hits, baseline_hits = (
             np.array([self._hits(poses, find(x[:, a], x[:, b], RANKS[-1])) for a, b in pairs])
             for find, x in ((nearest, embeddings), (nearest_aligned, views))
         )
+        learnt, baseline = hits.mean(axis=2), baseline_hits.mean(axis=2)
         names = [f"hit@{rank}" for rank in RANKS]
         mean, baseline_mean = learnt.mean(axis=0).tolist(), baseline.mean(axis=0).tolist()
         metrics = dict(zip(names, mean, strict=True))
@@ -97,13 +99,19 @@ class RetrievalEvaluator:
             Table(f"Cross-view retrieval among {len(poses):,} poses", ["method", *names], overall),
         ]
         few = f"With {len(poses)} poses in the index, hit@{RANKS[-1]} is 1 for any model."
-        return Scores(metrics, tables, [few] if len(poses) <= RANKS[-1] else [])
+        scores = Scores(metrics, tables, [few] if len(poses) <= RANKS[-1] else [])
+        # Only the queries are drawn again. The index stays whole.
+        shares = dict(zip(names, hits.mean(axis=0) / len(poses), strict=True))
+        keys = [f"{zlib.crc32(row[0].tobytes()):08x}" for row in self._rows]
+        scores.resampling = Resampling(keys, lambda counts: {n: counts @ shares[n] for n in names})
+        return scores
 
-    def _hits(self, poses: np.ndarray, found: np.ndarray) -> list[float]:
-        waiting, shares = np.arange(len(poses)), []
+    def _hits(self, poses: np.ndarray, found: np.ndarray) -> np.ndarray:
+        """[ranks, queries]: whether there is a hit."""
+        waiting, hits = np.arange(len(poses)), np.ones((RANKS[-1], len(poses)), bool)
         for rank in range(RANKS[-1]):
             if rank < found.shape[1] and len(waiting):
                 distances = np_mpjpe(poses[waiting], poses[found[waiting, rank]])
                 waiting = waiting[distances >= self._hit_distance]
-            shares.append(1 - len(waiting) / len(poses))
-        return [shares[rank - 1] for rank in RANKS]
+            hits[rank, waiting] = False
+        return hits[[rank - 1 for rank in RANKS]]

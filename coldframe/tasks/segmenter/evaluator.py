@@ -10,16 +10,21 @@ from PIL import Image
 from coldframe.console import Table
 from coldframe.dataloaders.decoder import LABEL_IMAGE
 from coldframe.datasets.notes import some_of
-from coldframe.evaluation.base import Scores
-from coldframe.evaluation.box_scores import plural
+from coldframe.errors import plural
+from coldframe.evaluation.advice import weakest_class
+from coldframe.evaluation.base import Resampling, Scores, example_key
 from coldframe.evaluation.confusion import confusion_table
+from coldframe.evaluation.intervals import mean_of_defined
 from coldframe.records.classes import ClassTable
 from coldframe.tasks.segmenter.decoder import ENCODED, TABLE
 
 
 class PixelEvaluator:
     def __init__(self, classes: ClassTable) -> None:
-        self._classes, self._images = classes, 0
+        self._classes = classes
+        self._keys: list[str] = []
+        self._sums: list[np.ndarray] = []
+        """For each image, every output's intersection and union."""
         self._matrix = np.zeros((classes.size,) * 2, np.int64)
         self._outputs = np.zeros(256, np.int32)
         for entry in classes:
@@ -32,7 +37,10 @@ class PixelEvaluator:
         pairs = truth[is_labelled].astype(np.int32) * size
         pairs += self._outputs[prediction[LABEL_IMAGE][is_labelled]]
         matrix = np.bincount(pairs, minlength=size**2).reshape(size, size)
-        self._matrix, self._images = self._matrix + matrix, self._images + 1
+        self._matrix += matrix
+        self._keys.append(example_key(example))
+        right = matrix.diagonal()
+        self._sums.append(np.array([right, matrix.sum(axis=0) + matrix.sum(axis=1) - right], float))
         return float((matrix.sum() - matrix.trace()) / max(matrix.sum(), 1))
 
     def result(self) -> Scores:
@@ -51,7 +59,7 @@ class PixelEvaluator:
         rows = [(c.name, float(true[c.output] / total), iou) for c, iou in ious.items()]
         tables = [
             Table(
-                f"Scores over {plural(self._images, 'image')}",
+                f"Scores over {plural(len(self._keys), 'image')}",
                 ["Figure", "Score", "Meaning"],
                 summary,
             ),
@@ -67,4 +75,17 @@ class PixelEvaluator:
                 f"{some_of(absent)}. With those as 0, as Model Garden has them, it is "
                 f"{sum(ious.values()) / len(self._classes):.3f}."
             )
+        by_name, sizes = (
+            {c.name: ious[c] for c in ious},
+            {c.name: int(true[c.output]) for c in ious},
+        )
+        scores.advice += weakest_class(by_name, sizes, "IoU", "pixels")
+        scores.resampling = Resampling(
+            self._keys, self._resampled, [("Score", ""), ("IoU", "iou/")]
+        )
         return scores
+
+    def _resampled(self, weights: np.ndarray) -> dict[str, np.ndarray]:
+        right, union = weights @ np.stack(self._sums, axis=1)
+        ious = {f"iou/{c.name}": right[:, c.output] / union[:, c.output] for c in self._classes}
+        return {"mean_iou": mean_of_defined(np.column_stack(list(ious.values())))} | ious

@@ -51,6 +51,7 @@ class PixelStatistics:
         if absent := [entry.name for entry in self._classes if entry not in used]:
             notes.append(f"Classes without pixels: {some_of(absent)}.")
         description = Description([Table("Classes", columns, rows)], notes)
+        description.examples = {c.name: int(self.images[c.output]) for c in self._classes}
         if used:
             description.bars["pixels per class"] = {
                 c.name: int(self.pixels[c.output]) for c in used

@@ -57,6 +57,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -97,6 +98,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -144,8 +146,8 @@ task:
   freeze_backbone: false
   cached_views: null
   freeze_to_level: 2
-  max_num_eval_detections: 100
   tile: null
+  max_num_eval_detections: 100
   ignore_difficult: true
   score_threshold: null
   losses:

@@ -53,6 +53,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -87,6 +88,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -125,8 +127,8 @@ task:
   freeze_backbone: auto
   cached_views: auto
   freeze_to_level: null
-  max_num_eval_detections: auto
   tile: auto
+  max_num_eval_detections: auto
   ignore_difficult: true
   score_threshold: null
   assignment:

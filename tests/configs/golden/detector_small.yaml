@@ -48,6 +48,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -84,6 +85,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -122,8 +124,8 @@ task:
   freeze_backbone: false
   cached_views: null
   freeze_to_level: 2
-  max_num_eval_detections: auto
   tile: auto
+  max_num_eval_detections: auto
   ignore_difficult: true
   score_threshold: null
   assignment:

@@ -40,6 +40,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -74,6 +75,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -112,8 +114,8 @@ task:
   freeze_backbone: auto
   cached_views: auto
   freeze_to_level: 2
-  max_num_eval_detections: auto
   tile: auto
+  max_num_eval_detections: auto
   ignore_difficult: true
   score_threshold: null
   losses:

@@ -38,6 +38,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -74,6 +75,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''

@@ -28,6 +28,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -69,6 +70,7 @@ task:
     input_path: ''
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''

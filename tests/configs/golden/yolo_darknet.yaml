@@ -81,6 +81,7 @@ task:
     input_path: coco/train*
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -135,6 +136,7 @@ task:
     input_path: coco/val*
     weights: null
     mixing: exact
+    repeat_factor_threshold: null
     tfds_name: ''
     tfds_split: ''
     tfds_data_dir: ''
@@ -196,8 +198,8 @@ task:
   freeze_backbone: false
   cached_views: null
   freeze_to_level: null
-  max_num_eval_detections: 100
   tile: null
+  max_num_eval_detections: 100
   ignore_difficult: true
   score_threshold: null
   weight_decay: 0.0

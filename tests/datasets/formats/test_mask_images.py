@@ -136,7 +136,7 @@ def test_images_find_their_masks_in_the_usual_layouts(data, out, images, masks, 
         pair(data, mask, "a", images.format(split), masks.format(split), ending)
     splits = convert(data, out)["splits"]
     assert [splits[name]["images"] for name in ("train", "val")] == [1, 1]
-    assert sorted(mask.max() for mask in masks_in(out)) == [0, 200]
+    assert sorted(len(np.unique(mask)) for mask in masks_in(out)) == [1, 3]
 
 
 def test_what_has_no_partner_is_noted(data, out):

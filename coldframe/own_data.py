@@ -1,20 +1,22 @@
-"""`coldframe train --data`: from a folder to an experiment, and then to the next commands."""
+"""From a folder of labels to an experiment: `coldframe train --data`, and `coldframe.train`."""
 
-import argparse
 import itertools
+import math
 import os
 import shlex
+import time
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coldframe import files
 from coldframe.configs.auto import Means
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loading import nodes
-from coldframe.configs.loading.loader import from_layers, named_experiment, read_layers
+from coldframe.configs.loading.loader import Overrides, from_layers, named_experiment, read_layers
 from coldframe.configs.loading.merge import Merger
 from coldframe.configs.starters import DatasetFacts, choose_recipe
-from coldframe.console import log
+from coldframe.console import log, show_log
 from coldframe.datasets import output
 from coldframe.datasets.cache import is_dataset_source, records_folder
 from coldframe.datasets.registry import DEMO_PREFIX
@@ -23,21 +25,60 @@ from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.continuation import begun_with, same_data
 from coldframe.engine.runs.directory import RunDirectory
 from coldframe.engine.startup import import_tensorflow_quietly
-from coldframe.errors import DataError
+from coldframe.errors import ConfigError, DataError
+
+if TYPE_CHECKING:
+    from coldframe.engine.callbacks.base import Callback
+    from coldframe.inference.predictor import Predictor
 
 
-def start_from(args: argparse.Namespace) -> tuple[ExperimentConfig, str]:
-    """With the run directory. The dataset's settings lie over the recipe's, under the user's."""
-    layers = read_layers(args.config_file, args.params_override)
-    name = args.experiment or named_experiment(layers)
-    folder = _records(args.data, from_layers(name, []).task.label_kind if name else None)
+def train(
+    data: files.PathLike,
+    *,
+    minutes: float | None = None,
+    experiment: str | None = None,
+    model_dir: files.PathLike | None = None,
+    config_files: Iterable[files.PathLike] | files.PathLike = (),
+    overrides: Overrides | Iterable[Overrides] | None = None,
+    callbacks: Iterable["Callback"] = (),
+) -> "Predictor":
+    """`coldframe train --data`, giving the trained model as `load` does. It resumes likewise.
+
+    model = coldframe.train("my_dataset", minutes=10)
+    """
+    started = time.monotonic()
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise ConfigError(f"minutes is {minutes}. Give a number above 0.")
+    show_log()
+    layers = read_layers(config_files, overrides)
+    folder = os.fspath(model_dir) if model_dir else None
+    config, folder = start_from(os.fspath(data), layers, experiment, folder, minutes)
+    import_tensorflow_quietly()
+    from coldframe.engine.run import run
+    from coldframe.inference.predictor import load
+
+    run(config, folder, callbacks=callbacks, minutes=minutes, started=started)
+    return load(folder)
+
+
+def start_from(
+    data: str,
+    layers: list[nodes.Node],
+    experiment: str | None,
+    model_dir: str | None,
+    minutes: float | None,
+    tpu: str | None = None,
+) -> tuple[ExperimentConfig, str]:
+    """With the run directory. The dataset's settings lie over the recipe's, under the `layers`."""
+    name = experiment or named_experiment(layers)
+    folder = _records(data, from_layers(name, []).task.label_kind if name else None)
     dataset = nodes.from_file(os.path.join(folder, output.CONFIG))
-    model_dir = os.path.expanduser(args.model_dir or _directory(args, name, folder))
+    model_dir = os.path.expanduser(model_dir or _directory(data, minutes, name, folder))
     # A run keeps its recipe, though the machine may measure slower today.
     name = name or begun_with(model_dir, trains=True).get("experiment")
     if not name:
-        means = _means(args, layers)
-        name, reason = choose_recipe(_facts(folder, dataset.typed()), means, args.data)
+        means = _means(minutes, tpu, layers)
+        name, reason = choose_recipe(_facts(folder, dataset.typed()), means, data)
         log.info(f"The recipe is {name}: {reason}.")
     return from_layers(name, [dataset, *layers]), model_dir
 
@@ -47,6 +88,8 @@ def next_commands(config: ExperimentConfig, model_dir: str) -> str:
     commands = {f"predict {run} --out=predictions INPUT": "try it on new files"}
     if config.task.test_data.input_path:
         commands[f"evaluate {run} --split=test"] = "score it on the test split"
+    if config.task.label_kind in ("boxes", "masks", "classes"):
+        commands[f"review {run} --out=review"] = "find wrong labels"
     commands[f"export {run} --format=onnx --out=model.onnx"] = "ship it"
     said = ""
     if best := Checkpoints(model_dir).best():
@@ -80,12 +123,12 @@ def _records(source: str, task: str | None) -> str:
         ) from error
 
 
-def _directory(args: argparse.Namespace, experiment: str | None, folder: str) -> str:
+def _directory(data: str, minutes: float | None, experiment: str | None, folder: str) -> str:
     """`runs/cells-15min`, or `runs/cells-15min-2` if that one has learnt from other data."""
-    source = Path(os.path.abspath(os.path.expanduser(args.data.removeprefix(DEMO_PREFIX))))
+    source = Path(os.path.abspath(os.path.expanduser(data.removeprefix(DEMO_PREFIX))))
     if not source.is_dir():
         source = source.parent if source.stem == "data" else source.with_suffix("")
-    parts = [experiment, source.name, args.minutes and f"{args.minutes:g}min"]
+    parts = [experiment, source.name, f"{minutes:g}min" if minutes else None]
     first = os.path.join("runs", "-".join(filter(None, parts)))
     shards = files.glob(output.shards(folder, "train"))
     paths = itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
@@ -107,14 +150,14 @@ def _facts(folder: str, settings: Any) -> DatasetFacts:
     return DatasetFacts(output.all_counts(summary), summary["classes"], settings["task"], side)
 
 
-def _means(args: argparse.Namespace, layers: list[nodes.Node]) -> Means:
+def _means(minutes: float | None, tpu: str | None, layers: list[nodes.Node]) -> Means:
     import_tensorflow_quietly()
     import tensorflow as tf
 
     from coldframe.engine.plan import means_of
     from coldframe.engine.strategy import split_cpu
 
-    accelerators = bool(args.tpu) or len(tf.config.list_physical_devices("GPU"))
+    accelerators = bool(tpu) or len(tf.config.list_physical_devices("GPU"))
     if os.environ.get("TF_CONFIG") and not accelerators:
         return Means()  # Workers must choose alike, so they do not go by their own speed.
     # Timing the CPU fixes TensorFlow's devices. Faults in the layers are told with the recipe.
@@ -122,4 +165,4 @@ def _means(args: argparse.Namespace, layers: list[nodes.Node]) -> Means:
     for layer in layers:
         merger.apply(layer)
     split_cpu(settings.runtime.num_cpu_devices)
-    return means_of(args.minutes, accelerators)
+    return means_of(minutes, accelerators)

@@ -1,0 +1,1 @@
+"""`coldframe review`: which labels to check, and which images to label next."""
