@@ -6,10 +6,19 @@ import numpy as np
 
 from coldframe.evaluation.advice import weakest_class
 from coldframe.evaluation.base import Resampling, Scores
-from coldframe.evaluation.box_scores import FIGURES, Images, classes_of, coco_evaluation
+from coldframe.evaluation.box_scores import (
+    FIGURES,
+    MATCH_IOU,
+    STANDARD_CAP,
+    Detections,
+    Images,
+    classes_of,
+    coco_evaluation,
+    overlaps,
+)
 from coldframe.evaluation.lost_ap import add_lost_ap
 from coldframe.evaluation.mask_scores import PREFIX, for_masks
-from coldframe.evaluation.weighted_ap import Ranking, coco_figures, evaluated, rankings
+from coldframe.evaluation.weighted_ap import Ranking, coco_figures, evaluated, rankings, with_misses
 
 
 def add_certainty(
@@ -26,14 +35,15 @@ def add_certainty(
         counts, labels = classes_of(own, names)
         if not counts:
             continue
-        evaluation = evaluated(coco_evaluation(own, ids := sorted(counts), most))
+        ids = sorted(counts)
         if not ranked:
+            evaluation = evaluated(coco_evaluation(own, ids, most))
             figures = {name: scores.metrics[prefix + name] for name in FIGURES}
             add_lost_ap(scores, evaluation, figures, "masks" if prefix else "boxes")
             by_class = {labels[id]: scores.metrics[f"{prefix}AP/{labels[id]}"] for id in ids}
             sizes = {labels[id]: count for id, count in counts.items()}
             scores.advice += weakest_class(by_class, sizes, "AP", "objects")
-        ranked[prefix] = {labels[ids[n - 1]]: one for n, one in rankings(evaluation).items()}
+        ranked[prefix] = {labels[id]: one for id, one in _rankings(own, ids, most).items()}
 
     def resampled(weights: np.ndarray) -> dict[str, np.ndarray]:
         each = {prefix: coco_figures(own, weights) for prefix, own in ranked.items()}
@@ -45,3 +55,34 @@ def add_certainty(
         else [("Score", ""), ("AP", "AP/")]
     )
     scores.resampling = Resampling(keys, resampled, columns) if ranked else None
+
+
+def _rankings(images: Images, ids: list[int], most: int) -> dict[int, Ranking]:
+    """By class id. Most detections are near no object, and the library is slow to list those."""
+    near, far = [], []
+    for truth, everything in images:
+        found = _capped(everything, max(most, STANDARD_CAP))
+        is_near = (overlaps(found, truth) >= MATCH_IOU - 1e-6) & (
+            found.classes[:, None] == truth.classes
+        )
+        near.append((truth, found.only(is_near.any(axis=1))))
+        far.append(found.only(~is_near.any(axis=1)))
+    owners, misses = (
+        np.repeat(range(len(far)), [len(f.scores) for f in far]),
+        Detections.joined(far),
+    )
+    matched = rankings(evaluated(coco_evaluation(near, ids, most)))
+    return {
+        id: with_misses(matched[number], owners[own], misses.scores[own])
+        for number, id in enumerate(ids, 1)
+        for own in [misses.classes == id]
+    }
+
+
+def _capped(found: Detections, most: int) -> Detections:
+    """The best `most` of each class."""
+    if len(found.scores) <= most:
+        return found
+    order = np.lexsort([-found.scores, found.classes])
+    ranks = np.arange(len(order)) - np.searchsorted(found.classes[order], found.classes[order])
+    return found.only(np.sort(order[ranks < most]))

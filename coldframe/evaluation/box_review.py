@@ -12,9 +12,9 @@ from coldframe.evaluation.box_scores import MATCH_IOU, Detections, ImageTruth, o
 from coldframe.evaluation.boxes import detections_of, objects_of
 from coldframe.evaluation.suspects import LEAST, Corners, Suspect, discounted
 
-NEAR, TIGHT = 0.2, 0.7
-"""The IoU from which two boxes may mean one object, and from which they agree."""
-REPEATS = 0.25
+NEAR, LOOSE, TIGHT = 0.2, 0.5, 0.7
+"""The IoU from which two boxes may mean one object, begin to agree, and agree fully."""
+REPEATS = 0.4
 
 
 class BoxReviewer:
@@ -96,9 +96,9 @@ class _Image:
     def _loose(self, label: int) -> Iterator[Suspect]:
         iou = self._own_iou[:, label]
         is_nearest = (iou >= NEAR) & (iou >= self._own_iou.max(axis=1))
-        agreed = (self._belief * np.interp(iou, [MATCH_IOU, TIGHT], [0, 1])).max(initial=0)
+        agreed = (self._belief * np.interp(iou, [LOOSE, TIGHT], [0, 1])).max(initial=0)
         for at in self._best(self._belief * is_nearest):
-            score = self._belief[at] * np.interp(iou[at], [0.45, TIGHT], [1, 0]) * (1 - agreed)
+            score = self._belief[at] * (1 - agreed)
             yield self._of(label, "loose box", score, f"overlaps it by only {iou[at]:.0%}", at)
 
     def _on_nothing(self, label: int) -> Iterator[Suspect]:

@@ -17,13 +17,13 @@ MATCH_IOU = 0.5
 """The least overlap at which any figure matches a detection with an object."""
 
 FIGURES = {
-    "AP": "precision, averaged over IoU 0.50 to 0.95",
+    "AP": "precision over IoU 0.50 to 0.95",
     "AP50": "precision at IoU 0.50",
     "AP75": "precision at IoU 0.75",
-    "APs": "AP of small objects, under 32x32 pixels",
+    "APs": "AP of small objects, under 32x32 px",
     "APm": "AP of medium objects",
-    "APl": "AP of large objects, over 96x96 pixels",
-    "ARmax1": "recall with 1 detection per class and image",
+    "APl": "AP of large objects, over 96x96 px",
+    "ARmax1": "recall with 1 per class and image",
     "ARmax10": "recall with 10",
     "ARmax100": "recall with 100",
     "ARs": "recall of small objects",

@@ -13,6 +13,8 @@ from coldframe.evaluation.base import Resampling, Scores
 DRAWS = 1000
 COLUMN = "95% interval"
 FEW_IMAGES = 20
+REACH = 2
+"""Copies of images flatter AP less than new images do: by about a third as much, in simulation."""
 _WEIGHTS_AT_ONCE = 2**21
 
 
@@ -39,12 +41,24 @@ def drawn(resampling: Resampling) -> Draws:
     return Draws(hashlib.sha256(ascii(sorted(keys)).encode()).hexdigest()[:16], values)
 
 
+def middle(values: np.ndarray) -> tuple[float, float]:
+    low, high = np.percentile(values, [2.5, 97.5]).tolist()
+    return low, high
+
+
 def interval(score: float, values: np.ndarray) -> tuple[float, float] | None:
-    """The middle 95% of the `values`, widened if need be to hold the score itself."""
+    """The middle 95% of the drawn `values`, allowing for a figure that few images flatter.
+
+    AP is one: the draws lie above the score, as the score lies above the AP of endless images. So
+    they are centred on the score, and the far end is moved by REACH times their excess.
+    """
     if not len(values := values[np.isfinite(values)]):
         return None
-    low, high = np.percentile(values, [2.5, 97.5]).tolist()
-    return min(low, score), max(high, score)
+    excess = float(values.mean()) - score
+    low, high = middle(values - excess)
+    low, high = low - REACH * max(excess, 0), high - REACH * min(excess, 0)
+    least, most = 0.0 if values.min() >= 0 else -np.inf, 1.0 if values.max() <= 1 + 1e-6 else np.inf
+    return min(max(low, least), score), max(min(high, most), score)
 
 
 def add_intervals(scores: Scores) -> Draws | None:

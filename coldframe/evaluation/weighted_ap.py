@@ -19,6 +19,7 @@ class Ranking(NamedTuple):
     """One class's detections, best first."""
 
     images: np.ndarray
+    scores: np.ndarray
     is_right: np.ndarray
     """[thresholds, detections], as is `is_ignored`."""
     is_ignored: np.ndarray
@@ -43,18 +44,32 @@ def rankings(evaluation: Any) -> dict[int, Ranking]:
     for id, entries in by_class.items():
         entries.sort(key=lambda entry: entry["image_id"])
         images = [entry["image_id"] - 1 for entry in entries]
-        order = np.argsort([-s for entry in entries for s in entry["dtScores"]], kind="stable")
+        scores = np.array([score for entry in entries for score in entry["dtScores"]])
+        order = np.argsort(-scores, kind="stable")
         matched, ignored = (
             np.hstack([np.array(e[key], bool).reshape(thresholds, -1) for e in entries])[:, order]
             for key in ("dtMatches", "dtIgnore")
         )
         found[id] = Ranking(
             np.repeat(images, [len(entry["dtScores"]) for entry in entries])[order],
+            scores[order],
             matched & ~ignored,
             ignored,
             np.repeat(images, [len(e["gtIgnore"]) - sum(e["gtIgnore"]) for e in entries]),
         )
     return found
+
+
+def with_misses(ranking: Ranking, images: np.ndarray, scores: np.ndarray) -> Ranking:
+    """With more detections, which match nothing."""
+    flags = [
+        np.pad(own, [(0, 0), (0, len(scores))]) for own in (ranking.is_right, ranking.is_ignored)
+    ]
+    images, scores = np.append(ranking.images, images), np.append(ranking.scores, scores)
+    order = np.lexsort([images, -scores])
+    return Ranking(
+        images[order], scores[order], flags[0][:, order], flags[1][:, order], ranking.objects
+    )
 
 
 def coco_figures(by_name: Mapping[str, Ranking], weights: np.ndarray) -> dict[str, np.ndarray]:

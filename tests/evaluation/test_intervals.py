@@ -24,6 +24,7 @@ def mean_of(values, keys=None):
 def test_counting_an_image_twice_is_scoring_it_twice():
     random = np.random.default_rng(0)
     images = [image(random, crowds=0.1) for _ in range(30)]
+    images[0] = image(random, strays=400)  # Past COCO's cap.
     counts = random.integers(0, 3, (4, 30))
     figures = scored(images).resampling.figures(counts.astype(np.float32))
     for at, row in enumerate(counts):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coldframe import files
-from coldframe.evaluation.intervals import Draws, interval
+from coldframe.evaluation.intervals import Draws, middle
 
 FORMAT_VERSION = 1
 
@@ -50,10 +50,10 @@ def read_draws(model_dir: str, line: Mapping[str, Any]) -> Draws | None:
 def difference(value: float, first: np.ndarray, second: np.ndarray) -> Difference | None:
     """`value` is the second's score less the first's. Both have drawn the same sets of images."""
     gaps = (second - first)[np.isfinite(second - first)]
-    if not (ends := interval(value, gaps)):
+    if not len(gaps):
         return None
     rarer = min(np.count_nonzero(gaps <= 0), np.count_nonzero(gaps >= 0))
-    return Difference(value, *ends, min(2 * (rarer + 1) / (len(gaps) + 1), 1.0))
+    return Difference(value, *middle(gaps), min(2 * (rarer + 1) / (len(gaps) + 1), 1.0))
 
 
 def _path(model_dir: str, line: Mapping[str, Any]) -> str:

@@ -4,7 +4,6 @@ The study is built again for each trial, from `search.json` and the trials' own 
 a sweep resumes wherever it was stopped, in a bucket too.
 """
 
-import contextlib
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -169,14 +168,19 @@ class _History:
         return kinds.FloatDistribution(values.min, values.max, log=values.log)
 
     def _read(self) -> list[dict[str, Any]]:
-        with contextlib.suppress(ValueError, KeyError, TypeError):
+        try:
             state = json.loads(files.read_bytes(self._path))
-            if state["format_version"] > FORMAT_VERSION:
-                raise UserError(f"{self._path}: was written by a newer coldframe. Upgrade.")
-            if state["space"] != self._search.described():
-                raise ConfigError(
-                    f"{self._path}: is of a search over other settings or ranges. Give this sweep "
-                    "a new --model_dir."
-                )
-            return list(state["trials"])
-        raise UserError(f"{self._path}: is not the state of a search. Choose another --model_dir.")
+            is_newer, space = state["format_version"] > FORMAT_VERSION, state["space"]
+            entries = list(state["trials"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(
+                f"{self._path}: is not a search's. Choose another --model_dir."
+            ) from error
+        if is_newer:
+            raise UserError(f"{self._path}: was written by a newer coldframe. Upgrade to open it.")
+        if space != self._search.described():
+            raise ConfigError(
+                f"{self._path}: is of a search over other settings or ranges. Give this sweep a "
+                "new --model_dir."
+            )
+        return entries

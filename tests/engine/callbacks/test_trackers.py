@@ -104,7 +104,13 @@ def history(path):
 
 def test_a_resumed_run_keeps_its_wandb_id_and_sends_each_step_once(train, tmp_path):
     for steps in (4, 8):
-        train("run", EVERY_STEP, f"trainer.train_steps={steps}", "trainer.callbacks=[wandb]")
+        train(
+            "run",
+            EVERY_STEP,
+            f"trainer.train_steps={steps}",
+            "trainer.callbacks=[wandb]",
+            mode="train_and_eval",
+        )
     logs = sorted((tmp_path / "run/wandb").glob("offline-*/*.wandb"))
     rows = [row for log in logs for row in history(log)]
     assert len({log.name for log in logs}) == 1 and [row["_step"] for row in rows] == [*range(1, 9)]
