@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
 LABEL, MODEL = (255, 200, 0), (0, 220, 255)
-LEGEND = "Labels are yellow, and the model's boxes blue."
+LEGEND = "The label is yellow, other labels are white, and the model's box is blue."
 SIDE = 360
 
 
 def close_up(
-    image: np.ndarray, boxes: Sequence[tuple[Sequence[float], tuple[int, int, int]]]
+    image: np.ndarray,
+    boxes: Sequence[tuple[Sequence[float], tuple[int, int, int]]],
+    others: ArrayLike = (),
 ) -> np.ndarray:
-    """A square around pixel xyxy `boxes`, each with its colour. Without any, the whole image."""
+    """A square around pixel xyxy `boxes`, each with its colour. Without any, the whole image.
+
+    The `others` are drawn thinly, where they reach into it.
+    """
     picture = Image.fromarray(image)
     if not boxes:
         picture.thumbnail((SIDE, SIDE))
@@ -31,6 +37,8 @@ def close_up(
     width, height = np.maximum(size * zoom, 1).round().astype(int).tolist()
     crop = picture.resize((width, height), box=(left, top, right, bottom))
     pen = ImageDraw.Draw(crop)
+    for box in (np.reshape(others, (-1, 2, 2)) - start) * zoom:
+        pen.rectangle(np.sort(box, axis=0).ravel().tolist(), outline="white")
     for at, (_, colour) in enumerate(boxes):
         # Each lies a line further out than the last, so that equal boxes both show.
         own = np.sort(corners[2 * at : 2 * at + 2] - start, axis=0) * zoom + [[-2 * at], [2 * at]]

@@ -15,6 +15,7 @@ from coldframe.evaluation.suspects import LEAST, Corners, Suspect, discounted
 NEAR, LOOSE, TIGHT = 0.2, 0.5, 0.7
 """The IoU from which two boxes may mean one object, begin to agree, and agree fully."""
 REPEATS = 0.4
+"""The nth complaint of one kind about one class counts n to this power times less."""
 
 
 class BoxReviewer:
@@ -74,7 +75,7 @@ class _Image:
             best = max((one for check in checks for one in check(label)), key=lambda one: one.score)
             if best.score >= LEAST:
                 used.add(best.suggested_box)
-                yield best
+                yield best._replace(others=self._labels)
         yield from (one for one in self._unlabelled() if one.suggested_box not in used)
 
     def _doubled(self, label: int) -> Iterator[Suspect]:
@@ -114,7 +115,7 @@ class _Image:
             if box_iou(self._boxes[listed], self._boxes[at]).max(initial=0) < MATCH_IOU:
                 listed.append(at)
                 one = Suspect(self._number, "missing label", float(scores[at]), "has no label")
-                yield self._suggesting(one, at)
+                yield self._suggesting(one, at)._replace(others=self._labels)
 
     def _best(self, weights: np.ndarray) -> list[int]:
         return [int(weights.argmax())] if weights.any() else []

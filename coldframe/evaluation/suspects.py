@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 Corners = tuple[float, float, float, float]
 """Pixel xmin, ymin, xmax, ymax."""
-LEAST = 0.05
-"""Suspects that score under this are not listed."""
+LEAST = 0.3
+"""Suspects that score under this, before any discount, are not listed."""
 
 
 class Suspect(NamedTuple):
@@ -23,6 +23,8 @@ class Suspect(NamedTuple):
     suggested: str = ""
     box: Corners | None = None
     suggested_box: Corners | None = None
+    others: Any = ()
+    """[n, 4] corners of all the image's labels, for its picture."""
 
 
 class Reviewer(Protocol):
@@ -40,7 +42,7 @@ def discounted(suspects: Iterable[Suspect], power: float) -> list[Suspect]:
     """A complaint that the model makes of one class again and again is likely its own fault."""
     seen: Counter[tuple[str, str, str]] = Counter()
     ranked = []
-    for one in sorted(suspects, key=lambda one: -one.score):
+    for one in sorted((one for one in suspects if one.score >= LEAST), key=lambda one: -one.score):
         seen[key := (one.kind, one.label, one.suggested)] += 1
         ranked.append(one._replace(score=one.score / seen[key] ** power))
     return ranked

@@ -10,7 +10,7 @@ from coldframe.drawing import crops, html
 from coldframe.engine.learner import Learner
 from coldframe.engine.validation import ValidationPass, example_name
 from coldframe.errors import ConfigError, plural
-from coldframe.evaluation.suspects import LEAST, Reviewer, Suspect
+from coldframe.evaluation.suspects import Reviewer, Suspect
 from coldframe.inference.review.sheets import PICTURES, write_sheets
 from coldframe.tasks.base import Task
 
@@ -37,7 +37,7 @@ def review_labels(learner: Learner, out: str, title: str) -> str:
         reviewer.update(example, prediction)
 
     found = reviewer.suspects(ValidationPass(learner).run(observe=observe).scores.metrics)
-    found = sorted((one for one in found if one.score >= LEAST), key=lambda one: -one.score)
+    found.sort(key=lambda one: -one.score)
     kinds = ", ".join(f"{kind} {n:,}" for kind, n in Counter(s.kind for s in found).most_common())
     said = f"{plural(len(found), 'suspect')} in {plural(len(names), 'image')}"
     said += f": {kinds}." if kinds else "."
@@ -72,6 +72,8 @@ def _figures(
                 (one.box, crops.LABEL),
                 (one.suggested_box, crops.MODEL if one.suggested else crops.LABEL),
             )
-            picture = crops.close_up(image, [(box, colour) for box, colour in both if box])
+            picture = crops.close_up(
+                image, [(box, colour) for box, colour in both if box], one.others
+            )
             heading = f"{rank}. {one.kind.capitalize()}: {one.label or one.suggested}"
             yield rank, html.figure(picture, f"{one.reason} {names[number]}", heading)
