@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
+from coldframe.drawing.html import PICTURE_SIDE
+
 LABEL, MODEL = (255, 200, 0), (0, 220, 255)
 LEGEND = "The label is yellow, other labels are white, and the model's box is blue."
 SIDE = 360
@@ -22,7 +24,7 @@ def close_up(
     """
     picture = Image.fromarray(image)
     if not boxes:
-        picture.thumbnail((SIDE, SIDE))
+        picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
         return np.asarray(picture)
     corners = np.reshape([box for box, _ in boxes], (-1, 2)).clip(0, picture.size)
     low, high = corners.min(axis=0), corners.max(axis=0)

@@ -24,7 +24,10 @@ th, td { padding: .2em .7em; border-bottom: 1px solid #e6e9ee; text-align: left;
 th { color: #566173; font-weight: 500; } .number { text-align: right; }
 td { font-variant-numeric: tabular-nums; overflow-wrap: break-word; max-width: 34em; }
 svg { max-width: 100%; height: auto; } li, figcaption { overflow-wrap: anywhere; }
-figure { margin: 0; width: 360px; } img { width: 100%; } figcaption { color: #566173; }
+figure { margin: 0; width: 360px; max-width: 100%; } img { width: 100%; }
+figcaption { color: #566173; }
+@media (max-width: 600px) {
+  th, td { white-space: nowrap; padding: .2em .4em; max-width: 60vw; overflow-x: auto; } }
 """
 
 

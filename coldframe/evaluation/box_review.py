@@ -38,7 +38,7 @@ class BoxReviewer:
         return discounted((one for image in images for one in image.suspects()), REPEATS)
 
     def doubt(self, prediction: Mapping[str, Any]) -> tuple[float, str]:
-        """The root keeps crowded images, which take long to label, from filling the list."""
+        """More doubtful detections teach more, but they also take longer to label: so the root."""
         belief = _belief(np.nan_to_num(detections_of(prediction).scores), self._threshold)
         doubts = (4 * belief * (1 - belief)) ** 2
         said = f"{plural(int((doubts > 0.5).sum()), 'detection')} near the threshold"

@@ -18,7 +18,7 @@ _KINDS = {
     ),
     "Loc": (
         "loose boxes",
-        "Train for longer or at a larger task.model.input_size, and box alike objects alike.",
+        "Train for longer or at a larger task.model.input_size.",
     ),
     "Both": ("loose boxes of a wrong class", "Train for longer."),
     "Dupe": ("duplicates", "Lower the threshold of NMS, and look for objects labelled twice."),
@@ -35,7 +35,9 @@ def add_lost_ap(scores: Scores, evaluation: Any, figures: Mapping[str, Any], nou
     gains = evaluation.tide_errors()["delta_ap"]
     named = {kind: name.replace("boxes", noun) for kind, (name, _) in _KINDS.items()}
     rows = [(name, float(gains[kind])) for kind, name in named.items()]
-    scores.details.append(Table("Where AP50 is lost", ["error", "AP50 without it rises by"], rows))
+    scores.details.append(
+        Table("Where AP50 is lost, over all scores", ["error", "AP50 without it rises by"], rows)
+    )
     for kind in sorted(named, key=lambda kind: -gains[kind])[:CAUSES_SAID]:
         if gains[kind] >= WORTH_SAYING:
             cost = f"{named[kind].capitalize()} cost {gains[kind]:.3f} of AP50."
