@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from coldframe.console import Table, log, print_tables
-from coldframe.datasets.output import all_counts
 
 
 def show_summary(title: str, summary: Mapping[str, Any]) -> None:
+    from coldframe.datasets.output import all_counts
+
     for note in summary["notes"]:
         log.warning(note)
     splits = all_counts(summary)

@@ -67,6 +67,8 @@ def _arranged(
         notes.update(own_notes, f"{source_name(part.origin, [p.origin for p in parts])}: ")
         for name, items in found.items():
             splits[name] += items
+    if not splits["val"]:
+        notes.add("There is too little data to split, so validation will score the training data.")
     splits["train"].sort(key=lambda item: rank("order", item.group))
     return {name: items for name, items in splits.items() if items}, notes
 

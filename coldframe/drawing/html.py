@@ -27,7 +27,7 @@ svg { max-width: 100%; height: auto; } li, figcaption { overflow-wrap: anywhere;
 figure { margin: 0; width: 360px; max-width: 100%; } img { width: 100%; }
 figcaption { color: #566173; }
 @media (max-width: 600px) {
-  th, td { white-space: nowrap; padding: .2em .4em; max-width: 60vw; overflow-x: auto; } }
+  th, td { white-space: nowrap; padding: .2em .4em; max-width: 45vw; overflow-x: auto; } }
 """
 
 

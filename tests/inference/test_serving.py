@@ -42,6 +42,7 @@ def trained(tmp_path_factory):
         ImageDraw.Draw(image).rectangle([x, y, x + width - 1, y + height - 1], COLOURS[category])
         image.save(folder / f"images/{id}.png")
         truth["images"].append({"id": id, "file_name": f"{id}.png", "height": 64, "width": 96})
+        truth["images"][-1]["split"] = "val" if id in (4, 10) else "train"
         box = {"bbox": [x, y, width, height], "area": width * height, "iscrowd": 0}
         truth["annotations"].append({"id": id, "image_id": id, "category_id": category, **box})
     (folder / "truth.json").write_text(json.dumps(truth))

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -19,6 +19,16 @@ COLUMNS = ["kind", "score", "label", "suggested", *_CORNERS]
 COLUMNS += (*(f"suggested_{name}" for name in _CORNERS), "reason")
 
 
+class _Place(NamedTuple):
+    file: bytes
+    record: int
+    name: str
+
+
+def _place(example: Any) -> _Place:
+    return _Place(example["file"], int(example["record"]), example_name(example))
+
+
 def reviewer_of(task: Task[Any]) -> Reviewer:
     if (reviewer := task.build_reviewer()) is None:
         raise ConfigError(
@@ -30,21 +40,21 @@ def reviewer_of(task: Task[Any]) -> Reviewer:
 
 def review_labels(learner: Learner, out: str, title: str) -> str:
     """Of the learner's validation data. Gives a sentence on what was found."""
-    reviewer, names = reviewer_of(learner.task), []
+    reviewer, places = reviewer_of(learner.task), []
 
     def observe(example: Any, prediction: Any) -> None:
-        names.append(example_name(example))
+        places.append(_place(example))
         reviewer.update(example, prediction)
 
     found = reviewer.suspects(ValidationPass(learner).run(observe=observe).scores.metrics)
     found.sort(key=lambda one: -one.score)
     kinds = ", ".join(f"{kind} {n:,}" for kind, n in Counter(s.kind for s in found).most_common())
-    said = f"{plural(len(found), 'suspect')} in {plural(len(names), 'image')}"
+    said = f"{plural(len(found), 'suspect')} in {plural(len(places), 'image')}"
     said += f": {kinds}." if kinds else "."
     about = f"{said} Many are the model's own errors, so stop where the rows cease to be right."
     about += f" {crops.LEGEND}" * any(one.box or one.suggested_box for one in found)
-    rows = [_row(names[one.example], one) for one in found]
-    figures = dict(_figures(learner.task, found[:PICTURES], names))
+    rows = [_row(places[one.example].name, one) for one in found]
+    figures = dict(_figures(learner.task, found[:PICTURES], places))
     write_sheets(out, title, about, COLUMNS, rows, [figures[rank] for rank in sorted(figures)])
     return said
 
@@ -56,18 +66,18 @@ def _row(name: str, one: Suspect) -> list[Any]:
 
 
 def _figures(
-    task: Task[Any], suspects: Sequence[Suspect], names: Sequence[str]
+    task: Task[Any], suspects: Sequence[Suspect], places: Sequence[_Place]
 ) -> Iterator[tuple[int, str]]:
     """Each with its rank. The data is read again, so that no image is held meanwhile."""
     wanted = defaultdict(list)
     for rank, one in enumerate(suspects, 1):
-        wanted[one.example].append((rank, one))
+        wanted[places[one.example]].append((rank, one))
     reader = task.build_reader(task.config.validation_data)
-    for number, example in enumerate(reader.examples().take(max(wanted, default=-1) + 1)):
-        if number in wanted:
+    for example in reader.examples() if wanted else ():
+        if (place := _place(tf.nest.map_structure(lambda v: v.numpy(), example))) in wanted:
             with tf.device("CPU:0"):
                 image = reader.decoder.traced_load(example)["image"].numpy()
-        for rank, one in wanted.get(number, ()):
+        for rank, one in wanted.pop(place, ()):
             both = (
                 (one.box, crops.LABEL),
                 (one.suggested_box, crops.MODEL if one.suggested else crops.LABEL),
@@ -76,4 +86,4 @@ def _figures(
                 image, [(box, colour) for box, colour in both if box], one.others
             )
             heading = f"{rank}. {one.kind.capitalize()}: {one.label or one.suggested}"
-            yield rank, html.figure(picture, f"{one.reason} {names[number]}", heading)
+            yield rank, html.figure(picture, f"{one.reason} {place.name}", heading)
