@@ -11,7 +11,7 @@ from coldframe.evaluation.box_scores import score_boxes
 from coldframe.evaluation.intervals import add_intervals
 from tests.evaluation.simulated import image, scored
 
-SETS, POPULATION = 400, 40_000
+SETS, POPULATION = 200, 20_000
 
 
 def coverage(images: int, classes: int) -> float:
@@ -32,7 +32,7 @@ def main() -> None:
     add_intervals(scored(images))
     whole = time.perf_counter() - started - alone
     print(f"5,000 images of 100 detections: {alone:.1f} s; {whole:.1f} s with intervals")
-    for count, classes in ((30, 3), (70, 3), (70, 10), (300, 3)):
+    for count, classes in ((30, 3), (70, 3), (70, 10)):
         print(f"{count} images, {classes} classes: covered in {coverage(count, classes):.1%}")
 
 

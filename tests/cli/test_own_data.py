@@ -100,6 +100,6 @@ def test_a_rerun_resumes_until_the_labels_change_and_the_next_commands_work(
     assert stored.task.model.detection_generator.max_num_detections == 100
 
     lines = capsys.readouterr().out.rpartition("Next:\n")[2].splitlines()
-    assert len(lines) == 3
+    assert len(lines) == 4
     for line in lines:
         assert main(shlex.split(line.replace("INPUT", "test"), comments=True)[1:]) == 0

@@ -46,7 +46,7 @@ def test_masks_follow_the_outlines_of_shapes(learn):
     model = TINY["task.model"] | {"decoder.fpn.num_filters": 24, "head.num_filters": 24}
     model |= {"input_size": [64, 64, 3], "mask_head.level": 2}
     line = learn(
-        "masks_small", 400, 0.01, demo("masks", 8) | {"init_checkpoint": None, "model": model}
+        "masks_small", 1000, 0.01, demo("masks", 8) | {"init_checkpoint": None, "model": model}
     )
     # A mask that fills its box has an IoU of a half with a triangle, and 0.79 with a circle.
     assert line["mask_AP50"] > 0.6 and line["mask_AP"] > 0.75 * line["AP"]

@@ -53,9 +53,7 @@ def seg_resnetfpn_pascal() -> ExperimentConfig:
 def seg_deeplabv3plus_pascal() -> ExperimentConfig:
     """DeepLabv3+ on a dilated ResNet-101 at 512 px: 45 epochs of Pascal VOC at a batch of 16."""
     task = _pascal_task(batches=(16, 8), scales=(0.5, 2.0))
-    task.init_checkpoint = (
-        "gs://cloud-tpu-checkpoints/vision-2.0/deeplab/deeplab_resnet101_imagenet/ckpt-62400"
-    )
+    task.init_checkpoint = None  # Model Garden's is in a bucket, and no other fits this backbone.
     task.init_checkpoint_modules, model = "backbone", task.model
     resnet = DilatedResNet(model_id=101, stem_type="v1", multigrid=[1, 2, 4])
     model.backbone = Backbone(dilated_resnet=resnet)

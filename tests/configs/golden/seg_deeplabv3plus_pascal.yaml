@@ -123,7 +123,7 @@ task:
   label_map: null
   classes: null
   annotation_file: null
-  init_checkpoint: gs://cloud-tpu-checkpoints/vision-2.0/deeplab/deeplab_resnet101_imagenet/ckpt-62400
+  init_checkpoint: null
   init_checkpoint_modules: backbone
   freeze_backbone: false
   cached_views: null

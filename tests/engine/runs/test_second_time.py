@@ -224,7 +224,7 @@ def test_a_best_checkpoint_left_alone_is_not_taken_for_a_new_runs(train, tmp_pat
 
 
 def test_a_finished_sweep_refuses_other_settings_and_mended_data(tmp_path, capsys, monkeypatch):
-    def train_here(settings, model_dir, plugins):
+    def train_here(settings, model_dir, plugins, is_hopeless):
         (tmp_path / "trial.yaml").write_text(settings)
         trained.append(model_dir)
         return main(["train", f"--config_file={tmp_path}/trial.yaml", f"--model_dir={model_dir}"])

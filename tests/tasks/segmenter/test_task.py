@@ -198,7 +198,8 @@ def test_masks_are_written_in_the_values_of_the_source(tmp_path, source, mode, e
 @pytest.mark.parametrize("tile", ["null", "40"])
 def test_the_masks_that_predict_writes_are_those_that_were_scored(tmp_path, monkeypatch, tile):
     monkeypatch.chdir(tmp_path)
-    more = f"task.tile={tile},trainer.train_steps=30,task.model.backbone.type=tiny"
+    more = f"task.tile={tile},trainer.train_steps=300,task.model.backbone.type=tiny"
+    more += ",trainer.optimizer_config.learning_rate.cosine.initial_learning_rate=0.01"
     coldframe.run(experiment(mask_folder(tmp_path / "data"), more), "run")
     assert main(["predict", "--model_dir=run", "--out=found", "data/images"]) == 0
     found, truth = (
