@@ -42,11 +42,14 @@ def trained(tmp_path_factory):
         ImageDraw.Draw(image).rectangle([x, y, x + width - 1, y + height - 1], COLOURS[category])
         image.save(folder / f"images/{id}.png")
         truth["images"].append({"id": id, "file_name": f"{id}.png", "height": 64, "width": 96})
-        truth["images"][-1]["split"] = "val" if id in (4, 10) else "train"
         box = {"bbox": [x, y, width, height], "area": width * height, "iscrowd": 0}
         truth["annotations"].append({"id": id, "image_id": id, "category_id": category, **box})
     (folder / "truth.json").write_text(json.dumps(truth))
-    coldframe.convert(folder / "truth.json", folder / "data", images=folder / "images")
+    (folder / "labels").mkdir()
+    for split, ids in {"val": {4, 10}, "train": set(range(1, 13)) - {4, 10}}.items():
+        own = {key: [e for e in truth[key] if e["id"] in ids] for key in ("images", "annotations")}
+        (folder / f"labels/{split}.json").write_text(json.dumps(truth | own))
+    coldframe.convert(folder / "labels", folder / "data", images=folder / "images")
     overrides = [
         f"task.validation_data.input_path={folder}/data/*.tfrecord,trainer.train_steps=150",
         "trainer.optimizer_config={ema: {}, learning_rate.cosine.initial_learning_rate: 0.02}",

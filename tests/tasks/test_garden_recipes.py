@@ -62,6 +62,7 @@ def test_a_whole_dump_loads_and_the_recipe_has_its_values(tmp_path, name):
     assert changed <= {
         *("distribution_strategy", "mixed_precision_dtype", "validation_steps", "drop_remainder"),
         *("best_checkpoint_metric_comp", "input_size", "output_size", "init_checkpoint"),
+        "input_path",
     }
 
 

@@ -94,11 +94,14 @@ class ClassifierParser(ImageParser):
         """Model Garden's square, in whole numbers or in tensors."""
         share = np.float32(self._data.center_crop_fraction)
         if isinstance(height, int):
-            side = max(int(share * np.float32(min(height, width))), 1)
+            exact = share * np.float32(min(height, width))
+            side = max(int(exact), 1)
+            top, left = (int((np.float32(length) - exact) / 2) for length in (height, width))
         else:
-            shorter = tf.cast(tf.minimum(height, width), tf.float32)
-            side = tf.maximum(tf.cast(share * shorter, tf.int32), 1)
-        top, left = (height - side + 1) // 2, (width - side + 1) // 2
+            size = tf.cast(tf.stack([height, width]), tf.float32)
+            exact = share * tf.reduce_min(size)
+            side = tf.maximum(tf.cast(exact, tf.int32), 1)
+            top, left = tf.unstack(tf.cast((size - exact) / 2, tf.int32), 2)
         return [top, left, top + side, left + side]
 
     def _random_box(self, size: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:

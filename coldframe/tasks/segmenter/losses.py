@@ -36,5 +36,9 @@ def pixel_loss(
     if config.top_k_percent_pixels < 1:
         flat = tf.reshape(tf.stop_gradient(losses), [-1])
         kept = tf.cast(config.top_k_percent_pixels * tf.cast(tf.size(flat), tf.float32), tf.int32)
-        counts *= tf.cast(losses >= tf.math.top_k(flat, tf.maximum(kept, 1)).values[-1], tf.float32)
+        least = tf.math.top_k(flat, kept := tf.maximum(kept, 1)).values[-1]
+        above, tied = (tf.cast(mask, tf.float32) for mask in (losses > least, losses == least))
+        # Equal losses share the places that are left.
+        left = tf.cast(kept, tf.float32) - tf.reduce_sum(above)
+        counts *= above + tied * left / tf.maximum(tf.reduce_sum(tied), 1.0)
     return tf.reduce_sum(losses * counts, [1, 2]), tf.reduce_sum(counts, [1, 2])

@@ -48,7 +48,7 @@ class SegmenterParser(ImageParser):
         flip, scale, *places = tf.unstack(random.uniform(seed, [6]))
         if self._crop:
             image, labels = self._cropped(image, labels, tf.stack(places[2:]))
-        if image.shape.is_fully_defined():
+        if labels is None and image.shape.is_fully_defined():
             return self._fixed(image)
         size = tf.shape(image if labels is None else labels)[:2]
         zoom = data.aug_scale_min + scale * (data.aug_scale_max - data.aug_scale_min)
