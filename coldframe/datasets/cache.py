@@ -8,6 +8,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import filelock
 
@@ -24,7 +25,8 @@ from coldframe.datasets.tfrecord import holds_records
 from coldframe.errors import DataError
 from coldframe.records import kinds
 
-READING = 4
+STATE = "state.json"
+READING = 5
 """Raised whenever a source is read differently, so that older conversions are not used again."""
 
 
@@ -97,20 +99,26 @@ def changed_source(record_file: str) -> str | None:
     folder = Path(record_file).parent
     if folder.parent.parent != files.cache_dir() / "datasets":
         return None
-    try:
-        source = json.loads((folder.parent / "state.json").read_bytes()).get("source", "")
-    except (OSError, ValueError):
-        return None
+    source = _state(folder.parent).get("source", "")
     return source if os.path.exists(source) and _current(folder.parent) != folder else None
+
+
+def _state(home: Path) -> dict[str, Any]:
+    """What `_renew` stored of the last conversion. Empty if that cannot be read."""
+    try:
+        return dict(json.loads((home / STATE).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def _current(home: Path) -> Path | None:
     """The last conversion, if it is whole and nothing that it read has changed."""
+    if (state := _state(home)).get("reading") != READING:
+        return None
+    folder = home / state["folder"]
     try:
-        state = json.loads((home / "state.json").read_bytes())
-        folder = home / state["folder"]
-        is_whole = _sizes(folder) == state["sizes"] and state.get("reading") == READING
-    except (OSError, ValueError):
+        is_whole = _sizes(folder) == state["sizes"]
+    except OSError:
         return None
     is_current = is_whole and all(signature(path) == old for path, old in state["read"].items())
     return folder if is_current else None
@@ -133,20 +141,14 @@ def _renew(
         dataset = _one_split(dataset, only, source)
     new = home / "new"
     shutil.rmtree(new, ignore_errors=True)
-    earlier = [last for own in homes for last in _last(own)] + last_conversion(source.path)
+    earlier = [own / last for own in homes if (last := _state(own).get("folder"))]
+    earlier += last_conversion(source.path)
     write_dataset(dataset, new, format, source.notes, hold_out=hold_out, earlier=earlier)
     folder = _keep(new)
     state = {"folder": folder.name, "sizes": _sizes(folder), "read": source.signatures}
     origin = {"reading": READING, "source": input_path}
-    files.write_atomically(home / "state.json", json.dumps(state | origin))
+    files.write_atomically(home / STATE, json.dumps(state | origin))
     return folder
-
-
-def _last(home: Path) -> list[Path]:
-    try:
-        return [home / json.loads((home / "state.json").read_bytes())["folder"]]
-    except (OSError, ValueError):
-        return []
 
 
 def _one_split(dataset: Dataset, split: str, source: Source) -> Dataset:

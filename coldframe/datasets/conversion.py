@@ -10,7 +10,7 @@ from coldframe import files
 from coldframe.datasets import output
 from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.earlier import last_conversion, remember
-from coldframe.datasets.joining import joined, label_kind, source_name
+from coldframe.datasets.joining import combined_dataset, label_kind, source_name
 from coldframe.datasets.notes import Notes, some_of
 from coldframe.datasets.parsing.foreign import foreign_error
 from coldframe.datasets.registry import DEMO_PREFIX, dataset_formats, demo_datasets, find_formats
@@ -78,7 +78,7 @@ def convert(
             raise DataError(
                 f"{names[0]}: is read as {formats[0]}, which takes no --{flag}. Drop it."
             )
-    dataset = joined(datasets, rename, list(drop), notes)
+    dataset = combined_dataset(datasets, rename, list(drop), notes)
     earlier = [folder, *(last for path in paths for last in last_conversion(path))]
     format = ", ".join(dict.fromkeys(formats))
     summary = write_dataset(

@@ -12,6 +12,7 @@ from coldframe.datasets.class_records import ClassItem, class_task
 from coldframe.datasets.dataset import Dataset
 from coldframe.datasets.mask_records import MaskItem
 from coldframe.datasets.notes import Notes
+from coldframe.datasets.pixels.mask_files import MAX_CLASSES
 from coldframe.datasets.pixels.records import MaskFileItem, PaintedItem, pixel_task
 from coldframe.datasets.reclassing import changes_asked, new_ids, note_changes, reclassed
 from coldframe.errors import DataError
@@ -30,7 +31,7 @@ def label_kind(dataset: Dataset) -> str | None:
     return next((kind for own, kind in by_item.items() if isinstance(dataset.items[0], own)), None)
 
 
-def joined(
+def combined_dataset(
     datasets: Sequence[Dataset],
     rename: Mapping[str, str] | Sequence[str],
     drop: Sequence[str],
@@ -43,7 +44,7 @@ def joined(
     known = {name for dataset in datasets for name in dataset.classes.values()}
     changes = changes_asked(known, rename, drop)
     note_changes(datasets, changes, notes)
-    ids = new_ids(datasets, changes)
+    ids = new_ids(datasets, changes, IGNORED_PIXEL if kind == "pixels" else None)
     if len(datasets) > 1:
         _note_classes(datasets, changes, ids, notes)
     parts = [reclassed(dataset, changes, ids) for dataset in datasets]
@@ -107,7 +108,9 @@ def _task(parts: Sequence[Dataset], kind: str | None) -> Mapping[str, Any]:
     if kind != "pixels":
         return parts[0].task
     if max(parts[0].classes) >= IGNORED_PIXEL or len(parts[0].classes) < 2:
-        raise DataError("Pixels can have 2 to 254 classes. Change --rename and --drop to fit.")
+        raise DataError(
+            f"Pixels can have 2 to {MAX_CLASSES} classes. Change --rename and --drop to fit."
+        )
     first = parts[0].items[0]
     if isinstance(first, MaskFileItem) and set(parts[0].classes) <= set(first.coding.ids.values()):
         return pixel_task(first.coding.settings())

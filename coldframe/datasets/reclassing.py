@@ -1,6 +1,7 @@
 """Renames, merges and drops the classes of a dataset that has been read."""
 
 import dataclasses
+import itertools
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -36,8 +37,13 @@ def changes_asked(
     return changes
 
 
-def new_ids(datasets: Sequence[Dataset], changes: Changes) -> dict[str, int]:
-    """The first source's classes keep their ids. Those that others add follow them."""
+def new_ids(
+    datasets: Sequence[Dataset], changes: Changes, limit: int | None = None
+) -> dict[str, int]:
+    """The first source's classes keep their ids. Those that others add follow them.
+
+    Where that would reach `limit`, they fill the gaps.
+    """
     ids: dict[str, int] = {}
     first = sorted(datasets[0].classes.items(), key=lambda pair: (pair[1] in changes, pair[0]))
     for id, name in first:
@@ -46,7 +52,10 @@ def new_ids(datasets: Sequence[Dataset], changes: Changes) -> dict[str, int]:
     for dataset in datasets[1:]:
         for _, name in sorted(dataset.classes.items()):
             if (new := changes.get(name, name)) is not None and new not in ids:
-                ids[new] = max(ids.values(), default=0) + 1
+                taken = set(ids.values())
+                after = max(taken, default=0) + 1
+                start = after if limit is None or after < limit else 0
+                ids[new] = next(id for id in itertools.count(start) if id not in taken)
     return ids
 
 

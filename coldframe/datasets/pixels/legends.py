@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from coldframe.datasets.parsing.csv_columns import CLASS_HEADERS, plain, rows
 from coldframe.datasets.source import Source
+from coldframe.errors import DataError
 from coldframe.records.label_map import read_label_map
 
 _NAMES = re.compile(
@@ -13,6 +14,7 @@ _NAMES = re.compile(
     r"\.(txt|csv|json|pbtxt|ya?ml|names)"
 )
 _CVAT = re.compile(r"^([^#:\n][^:\n]*): *(\d+), *(\d+), *(\d+)", re.MULTILINE)
+_CAMVID = re.compile(r"^[ \t]*(\d+)[ \t]+(\d+)[ \t]+(\d+)[ \t]+(?!\d+\s)(\S.*)", re.MULTILINE)
 
 Value = int | str
 """A level or an index; or a colour, as #RRGGBB."""
@@ -28,12 +30,17 @@ def colour_text(colour: int) -> str:
 
 
 def read_legend(source: Source) -> Legend | None:
-    """The one nearest the top of the source."""
+    """Of those that can be read, the one nearest the top of the source."""
     paths = [
         path for path in source.files_under(source.folder) if _NAMES.fullmatch(path.name.lower())
     ]
     for path in sorted(paths, key=lambda path: len(path.parts)):
-        if names := _names(source, path):
+        try:
+            names = _names(source, path)
+        except DataError as error:
+            source.notes.add(f"{source.relative(path)} was not used to name the classes: {error}")
+            continue
+        if names:
             return Legend(path, {value: name.strip() for value, name in names.items()})
     return None
 
@@ -50,6 +57,8 @@ def _names(source: Source, path: Path) -> dict[Any, str]:
             return {}
     if found := _CVAT.findall(text):
         return {_colour(rgb): name for name, *rgb in found}
+    if found := _CAMVID.findall(text):
+        return {_colour(rgb): name for *rgb, name in found}
     if path.suffix.lower() == ".csv" and (table := _table(text, path)):
         return table
     return read_label_map(path, use_display_name=True)

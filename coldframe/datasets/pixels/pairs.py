@@ -1,5 +1,6 @@
 """Pairs images with their masks, by paths that differ only in the words for the two."""
 
+import itertools
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -29,6 +30,17 @@ class Pairs(NamedTuple):
     lone_masks: list[Path]
 
 
+class _File(NamedTuple):
+    path: Path
+    folders: tuple[str, ...]
+    stem: str
+
+    def is_mask(self, skipped: int = 0) -> bool:
+        """By its name and its two nearest folders, without the `skipped` outer ones."""
+        is_named = bool(re.search(_ENDING.format(_MASK), self.stem))
+        return is_named or any(map(_is_mask_folder, self.folders[skipped:][-2:]))
+
+
 def _is_mask_folder(name: str) -> bool:
     return bool(re.search(_FOLDER.format(_MASK), folded(name)))
 
@@ -44,14 +56,7 @@ def paired(source: Source, *, is_strict: bool = True) -> Pairs:
         own = [path for path in source.files_under(source.images) if _is_image(path)]
         listed = [(p, (*parts, "masks")) for p, parts in listed if source.images not in p.parents]
         listed += [(path, path.parts[len(source.images.parts) : -1]) for path in own]
-    images: _ByKey = defaultdict(list)
-    masks: _ByKey = defaultdict(list)
-    for path, parts in listed:
-        folders, stem = [*map(folded, parts)], folded(path.stem)
-        if not any(map(_NOT_CLASSES.fullmatch, folders)):
-            is_named = re.search(_ENDING.format(_MASK), stem)
-            is_mask = is_named or any(map(_is_mask_folder, folders[-2:]))
-            (masks if is_mask else images)[_key(folders, stem)].append(path)
+    images, masks = _images_and_masks(listed)
     shared = [key for key in images if key in masks]
     for key in shared if is_strict else ():
         for kind, paths in {"mask": masks[key], "image": images[key]}.items():
@@ -67,11 +72,35 @@ def paired(source: Source, *, is_strict: bool = True) -> Pairs:
     return Pairs({images[key][0]: masks[key][0] for key in shared}, *lone)
 
 
+def _images_and_masks(listed: list[tuple[Path, tuple[str, ...]]]) -> tuple[_ByKey, _ByKey]:
+    groups = defaultdict(list)
+    for path, parts in listed:
+        file = _File(path, tuple(map(folded, parts)), folded(path.stem))
+        if not any(map(_NOT_CLASSES.fullmatch, file.folders)):
+            groups[_key(file.folders, file.stem)].append(file)
+    wrappers = set(map(_wrapper, groups.values()))
+    images: _ByKey = defaultdict(list)
+    masks: _ByKey = defaultdict(list)
+    for key, group in groups.items():
+        for file in group:
+            depths = (n for n in range(len(file.folders) + 1) if file.folders[:n] in wrappers)
+            (masks if file.is_mask(max(depths, default=0)) else images)[key].append(file.path)
+    return images, masks
+
+
+def _wrapper(group: list[_File]) -> tuple[str, ...]:
+    """A folder such as `Kvasir-SEG` is named like one of masks, but holds both sides of a pair."""
+    levels = zip(*(file.folders for file in group), strict=False)
+    shared = tuple(names[0] for names in itertools.takewhile(lambda n: len(set(n)) == 1, levels))
+    has_both = len({file.is_mask(len(shared)) for file in group}) == 2
+    return shared if has_both and all(file.is_mask() for file in group) else ()
+
+
 def _is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def _key(folders: list[str], stem: str) -> tuple[str, ...]:
+def _key(folders: tuple[str, ...], stem: str) -> tuple[str, ...]:
     words = f"{_MASK}|{_IMAGE}"
     bare = (re.sub(_FOLDER.format(words), "", folder).strip("_- ") for folder in folders)
     stem = re.sub(rf"^(?:{words})[\W_]", "", re.sub(_ENDING.format(words), "", stem))

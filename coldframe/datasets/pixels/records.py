@@ -96,7 +96,10 @@ def painted_dataset(source: Source, located: Sequence[Located], ids: Mapping[str
     """From objects with shapes, whose classes have these `ids`. Background is 0."""
     names = [name for name in sorted(ids, key=ids.__getitem__) if name.lower() != BACKGROUND]
     if len(names) >= MAX_CLASSES:
-        raise DataError(f"{source.path}: has {len(names):,} classes. Pixels can have 254.")
+        raise DataError(
+            f"{source.path}: has {len(names):,} classes. Pixels can have {MAX_CLASSES - 1} besides "
+            "the background."
+        )
     own = {name: id for id, name in enumerate([BACKGROUND, *names])}
     spellings = {name: BACKGROUND for name in ids if name not in own}
     source.notes.add(
@@ -120,10 +123,8 @@ class PaintedItem(MaskItem):
             return _NOTHING
         image, boxes, found = loaded
         rest = self.class_ids[self.background] if self.background else keys.IGNORED_PIXEL
-        ids, size = (
-            np.full((image.height, image.width), rest, np.uint8),
-            (image.width, image.height),
-        )
+        ids = np.full((image.height, image.width), rest, np.uint8)
+        size = image.width, image.height
         layers = [
             (masks.area_of(mask) if mask else ids.size + 1, mask, box)
             for box, mask in zip(boxes, found, strict=True)

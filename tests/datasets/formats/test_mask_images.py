@@ -98,6 +98,7 @@ def test_a_legend_names_only_the_colours_that_it_has_right(data, out):
         ("classes.txt", "sky\nsea\nsand\n", np.uint8(STRIPES * 100)),
         ("_classes.csv", "Pixel Value, Class\n0, sky\n1, sea\n2, sand", np.uint8(STRIPES)),
         ("class_dict.csv", "name,r,g,b\nsky,200,10,10\nsea,10,200,10\nsand,155,155,155", None),
+        ("label_colors.txt", "200 10 10\tsky\n10 200 10\t\tsea\n155 155 155 sand\n", None),
         ("labelmap.txt", "# a:b\nsky:200,10,10::\nsea:10,200,10::\nsand:155,155,155::", None),
     ],
 )
@@ -105,6 +106,45 @@ def test_the_usual_files_of_names_are_read(data, out, name, text, mask):
     pair(data, with_palette(STRIPES, COLOURS) if mask is None else mask)
     write(data / name, text)
     assert convert(data, out)["classes"] == ["sky", "sea", "sand"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labels.csv", "filename,diagnosis\na.jpg,benign"),
+        ("meta.yaml", "title: x"),
+        ("meta.json", "{"),
+    ],
+)
+def test_a_file_that_is_only_named_like_a_legend_is_passed_over(data, out, name, text):
+    pair(data, np.uint8(STRIPES))
+    write(data / name, text)
+    write(data / "masks/classes.txt", "sky\nsea\nsand\n")
+    summary = convert(data, out, task="pixels")
+    assert summary["classes"] == ["sky", "sea", "sand"]
+    assert f"{name} was not used to name the classes" in " ".join(summary["notes"])
+
+
+@pytest.mark.parametrize(
+    ("images", "masks", "ending"),
+    [
+        ("Kvasir-SEG/images", "Kvasir-SEG/masks", ".png"),
+        ("lung_segmentation/xrays", "lung_segmentation/xrays_masks", ".png"),
+        ("train_seg", "train_seg", "_mask.png"),
+        ("images/img", "masks/img", ".png"),
+    ],
+)
+def test_a_folder_that_holds_both_sides_is_not_one_of_masks(data, out, images, masks, ending):
+    pair(data, np.uint8(STRIPES), "a", images, masks, ending)
+    assert convert(data, out)["classes"] == ["0", "1", "2"]
+    assert (masks_in(out)[0] == STRIPES).all()
+
+
+def test_a_joined_class_takes_a_free_id_below_the_ignored_one(data, out):
+    pair(data / "first", np.uint8([0, 254, 254])[STRIPES])
+    pair(data / "second", np.uint8([0, 0, 7])[STRIPES], "b")
+    assert convert([data / "first", data / "second"], out)["classes"] == ["0", "7", "254"]
+    assert {tuple(np.unique(mask)) for mask in masks_in(out)} == {(0, 254), (0, 1)}
 
 
 def test_vocs_layout_has_its_own_lists_and_keeps_its_indices(data, out):
