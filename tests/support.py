@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -79,3 +80,13 @@ def start(*arguments, env=None, **options):
         text=True,
         **options,
     )
+
+
+def kill_at(text, *arguments):
+    """Starts `python ARGUMENTS`, and kills it and its children once it prints `text`."""
+    process = start(*arguments, start_new_session=True)
+    try:
+        assert any(text in line for line in process.stdout)
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()

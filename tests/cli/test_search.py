@@ -1,13 +1,12 @@
 """Sweeps that Optuna leads."""
 
 import json
-import os
-import signal
+from pathlib import Path
 
 import pytest
 
 from coldframe.cli.main import main
-from tests.support import metrics, start
+from tests.support import kill_at, metrics, start
 from tests.tiny import line_data
 
 RATE = "trainer.optimizer_config.learning_rate.constant.learning_rate"
@@ -28,12 +27,7 @@ def test_a_killed_search_goes_on_and_stops_a_hopeless_trial(tmp_path, capsys):
     order = [{"values": {RATE: index}, "state": "started"} for index in range(2)]
     space = {RATE: ["0.01", "0.005", "1e-9"]}
     state.write_text(json.dumps({"format_version": 1, "space": space, "trials": order}))
-    first = start("-m", "coldframe", *words, start_new_session=True)
-    try:
-        assert any("Trial 2 of 3:" in line for line in first.stdout)
-    finally:
-        os.killpg(first.pid, signal.SIGKILL)
-        first.communicate()
+    kill_at("Trial 2 of 3:", "-m", "coldframe", *words)
     second = start("-m", "coldframe", *words)
     output = second.communicate()[0]
     assert second.returncode == 0 and output.count("Training line") == 2, output
@@ -59,6 +53,29 @@ def test_optuna_closes_in_on_the_best_value(tmp_path, monkeypatch):
     trials = json.loads((tmp_path / "runs/search.json").read_text())["trials"]
     # After the first ten: of 20 random draws 4 would lie this near, and 10 in one search of 400.
     assert sum(abs(trial["values"][RATE] - 0.8) < 0.1 for trial in trials[10:]) >= 10
+
+
+@pytest.mark.parametrize(("step", "last"), [(8, "finished"), (4, "pruned")])
+def test_a_trial_by_epochs_is_stopped_only_before_its_end(tmp_path, monkeypatch, step, last):
+    from coldframe.engine.runs import search
+
+    scores = {}
+
+    def run_trial(folder, config, plugins, is_hopeless):
+        """Each takes 8 steps, and scores below those before it."""
+        assert config.trainer.train_steps is None
+        (folder := Path(folder)).mkdir()
+        (folder / "params.yaml").write_text("trainer: {train_steps: 8}")
+        (folder / "metrics.jsonl").write_text(json.dumps({"step": step, "split": "validation"}))
+        scores[folder.name] = {step: -len(scores)}
+        return "pruned" if is_hopeless() else "finished"
+
+    monkeypatch.setattr(search, "run_trial", run_trial)
+    monkeypatch.setattr(search._History, "_scores", lambda self, trial: scores[trial.name])
+    words = flags(tmp_path, f"search: optuna\ntrials: 3\nrandom:\n  {RATE}: [0.1, 0.2, 0.3]\n")
+    assert main([*words, "--params_override=trainer={train_steps: null, train_epochs: 2}"]) == 0
+    trials = json.loads((tmp_path / "runs/search.json").read_text())["trials"]
+    assert [trial["state"] for trial in trials] == ["finished", "finished", last]
 
 
 @pytest.mark.parametrize(

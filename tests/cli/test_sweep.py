@@ -1,6 +1,4 @@
 import csv
-import os
-import signal
 
 import pytest
 
@@ -8,7 +6,7 @@ from coldframe.cli.main import main
 from coldframe.configs.sweep import read_sweep
 from coldframe.console import Table
 from coldframe.engine.runs.comparison import as_csv
-from tests.support import metrics, start
+from tests.support import kill_at, metrics, start
 from tests.tiny import line_data
 
 
@@ -19,12 +17,7 @@ def test_a_killed_sweep_finishes_on_a_rerun_past_a_failed_trial(tmp_path, capsys
     flags = ["sweep", "--plugin=tests.tiny", "--experiment=line", f"--model_dir={folder}"]
     flags += [f"--sweep={tmp_path}/sweep.yaml", "--params_override=trainer.train_steps=6"]
     flags.append(f"--params_override={line_data(tmp_path)}")
-    first = start("-m", "coldframe", *flags, start_new_session=True)
-    try:
-        assert any("Trial 2 of 3" in line for line in first.stdout)
-    finally:
-        os.killpg(first.pid, signal.SIGKILL)
-        first.communicate()
+    kill_at("Trial 2 of 3", "-m", "coldframe", *flags)
     second = start("-m", "coldframe", *flags)
     output = second.communicate()[0]
     assert second.returncode == 2, output
@@ -79,5 +72,5 @@ def test_random_trials_lie_in_their_range_and_stay_when_more_are_added(tmp_path)
 
 
 def test_text_in_a_csv_cannot_become_a_formula():
-    table = Table("", ["run", "a", "b"], [["=cmd()", "-1.5", "-x"]])
-    assert as_csv(table).splitlines()[1] == "'=cmd(),-1.5,'-x"
+    table = Table("", [*"abcde"], [["=cmd()", "-1.5", "-x", "-1e-05", "-1+A1"]])
+    assert as_csv(table).splitlines()[1] == "'=cmd(),-1.5,'-x,-1e-05,'-1+A1"

@@ -1,7 +1,5 @@
 """Several runs side by side: the settings that differ, and each one's best scores."""
 
-import csv
-import io
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,7 +14,7 @@ from coldframe.engine.runs.metrics_file import Line, MetricsFile, curve
 from coldframe.errors import UserError
 from coldframe.evaluation.base import HEADLINES
 from coldframe.evaluation.intervals import Draws
-from coldframe.records.cells import as_text
+from coldframe.records.cells import csv_text
 
 
 class Run(NamedTuple):
@@ -110,13 +108,7 @@ def transposed(table: Table) -> Table:
 
 
 def as_csv(table: Table) -> str:
-    def inert(value: Any) -> Any:
-        is_number = isinstance(value, str) and value[1:].replace(".", "", 1).isdigit()
-        return value if is_number else as_text(value)
-
-    buffer = io.StringIO()
-    csv.writer(buffer).writerows([map(inert, row) for row in [table.columns, *table.rows]])
-    return buffer.getvalue()
+    return csv_text([table.columns, *table.rows])
 
 
 def overlaid(runs: Sequence[Run]) -> list[Plot]:

@@ -15,6 +15,7 @@ from coldframe.configs.sweep import Range, Search, Trial
 from coldframe.console import log
 from coldframe.engine.runs import locks
 from coldframe.engine.runs.checkpoints import Checkpoints
+from coldframe.engine.runs.directory import RunDirectory
 from coldframe.engine.runs.metrics_file import MetricsFile, curve
 from coldframe.engine.runs.sweep import is_finished, run_trial
 from coldframe.errors import ConfigError, UserError, missing_extra
@@ -118,8 +119,11 @@ class _History:
             for step in sorted(scores.keys() - reported):
                 asked.report(scores[step], step)
                 reported.add(step)
-            is_over = max(scores, default=0) == config.trainer.train_steps
-            return self._search.prune and not is_over and bool(asked.should_prune())
+            if not (self._search.prune and scores and asked.should_prune()):
+                return False
+            # Only the run knows its length, which may follow from epochs or a budget.
+            settings = RunDirectory(self.folder(trial)).settings()
+            return bool(max(scores) != settings["trainer"]["train_steps"])
 
         return run_trial(self.folder(trial), config, plugins, is_hopeless)
 

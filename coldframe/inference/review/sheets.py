@@ -1,7 +1,5 @@
 """Writes a ranking as `review.csv`, and its first rows with their pictures as `review.html`."""
 
-import csv
-import io
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 from coldframe import files
 from coldframe.drawing import html
 from coldframe.engine import outputs
-from coldframe.records.cells import as_text
+from coldframe.records.cells import csv_text
 
 TABLE, PAGE = "review.csv", "review.html"
 PICTURES = 120
@@ -34,17 +32,12 @@ def write_sheets(
 ) -> None:
     """Each row starts with a file name, which `columns` leave out. `figures` are of the first."""
     check_out(out)
-    buffer = io.StringIO()
-    lines: list[Any] = [
-        [*_START, *columns],
-        *([rank, *map(as_text, row)] for rank, row in enumerate(rows, 1)),
-    ]
-    csv.writer(buffer).writerows(lines)
+    numbered = ([rank, *row] for rank, row in enumerate(rows, 1))
     shown = (
         f"The first {len(figures):,} of {len(rows):,}" if len(figures) < len(rows) else "In order"
     )
     page = html.page(title, about, {shown: html.row(figures)})
-    files.write_atomically(os.path.join(out, TABLE), buffer.getvalue())
+    files.write_atomically(os.path.join(out, TABLE), csv_text([[*_START, *columns], *numbered]))
     files.write_atomically(os.path.join(out, PAGE), page + _mark(os.path.join(out, TABLE)))
 
 
