@@ -10,18 +10,18 @@ from typing import Any
 
 from coldframe.configs.trackers import MlflowConfig
 from coldframe.engine.callbacks.base import RunState
-from coldframe.engine.callbacks.tracking import Tracker, numbers_of, run_name
+from coldframe.engine.callbacks.tracking import RunMirror, numbers_of, run_name
 from coldframe.engine.runs.metrics_file import Line
 from coldframe.errors import missing_extra
 
 LONGEST_VALUE = 5000
 
 
-class Mlflow(Tracker):
+class Mlflow(RunMirror):
     title = "MLflow"
 
     def __init__(self, config: MlflowConfig) -> None:
-        # Its own retries take minutes, and `Tracker` tries again anyway.
+        # Its own retries take minutes, and `RunMirror` tries again anyway.
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
         try:
             import mlflow

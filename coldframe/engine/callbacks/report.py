@@ -11,6 +11,8 @@ from coldframe import files, registry
 from coldframe.configs.compare import differences
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.console import Plot, Table
+from coldframe.dataloaders.source import match_files
+from coldframe.datasets import output
 from coldframe.drawing import html
 from coldframe.drawing.plots import svg
 from coldframe.drawing.sheet import contact_sheet, png_bytes
@@ -18,6 +20,7 @@ from coldframe.engine.callbacks.base import Callback, RunState
 from coldframe.engine.runs.directory import CALLBACKS, RunDirectory
 from coldframe.engine.runs.metrics_file import Line, MetricsFile, curve
 from coldframe.engine.validation import Evaluation
+from coldframe.errors import UserError
 from coldframe.evaluation.advice import from_history
 
 REPORT = "report.html"
@@ -40,7 +43,8 @@ class Report(Callback):
             [own for own in history if own["step"] <= run.step], "validation", task.main_metric
         )
         advice = from_history(task.main_metric, task.higher_is_better, scored, line)
-        write_report(run.model_dir, config, run.step, evaluation, history, list(advice))
+        metric = config.trainer.best_checkpoint_eval_metric or task.main_metric
+        write_report(run.model_dir, config, run.step, evaluation, history, metric, list(advice))
         if evaluation.pictures:
             path = self._written["Picture"] = os.path.join(run.model_dir, PICTURE)
             files.write_atomically(path, png_bytes(contact_sheet(evaluation.pictures)))
@@ -75,6 +79,7 @@ def write_report(
     step: int,
     evaluation: Evaluation,
     history: Sequence[Line],
+    best_metric: str,
     advice: Sequence[str] = (),
 ) -> None:
     scores = evaluation.scores
@@ -83,7 +88,7 @@ def write_report(
     sections = {
         "Scores": html.row(map(html.table, scores.tables)) + html.bullets(scores.notes),
         "What to try next": html.bullets([*scores.advice, *advice]),
-        "Training": html.row(map(svg, _history_plots(history, list(scores.metrics)))),
+        "Training": html.row(map(svg, _history_plots(history, evaluation, best_metric))),
         "Errors": html.row(map(svg, scores.plots)) + html.row(map(html.table, scores.details)),
         f"The worst validation examples{legend}": html.row(worst),
         "Data notes": html.bullets(_data_notes(config, evaluation, history) or ["None."]),
@@ -96,18 +101,22 @@ def write_report(
     files.write_atomically(os.path.join(model_dir, REPORT), html.page(title, subtitle, sections))
 
 
-def _history_plots(history: Sequence[Line], metrics: list[str]) -> list[Plot]:
+def _history_plots(history: Sequence[Line], evaluation: Evaluation, best_metric: str) -> list[Plot]:
     losses = {split: curve(history, split, "loss") for split in ("train", "validation")}
-    plots = [Plot("Loss", "step", "", losses)]
-    if names := [name for name in metrics if not re.search("loss|_low$|_high$", name)][
-        :METRICS_PLOTTED
-    ]:
-        lines = {name: curve(history, "validation", name) for name in names}
-        # A share and an error in pixels cannot have one axis.
-        shares = {name: line for name, line in lines.items() if max(line[1], default=0) <= 1}
-        groups = [shares] + [{name: lines[name]} for name in lines if name not in shares]
-        plots += [Plot("Validation", "step", "", group) for group in groups if group]
-    return plots
+    others = (
+        name
+        for name in evaluation.scores.metrics
+        if name not in (best_metric, *evaluation.loss_names)
+        and not re.search("/|_low$|_high$", name)
+        and set(curve(history, "validation", name)[1]) != {1}  # As the best 5 of 2 classes are.
+    )
+    names = [best_metric] * (best_metric != "loss") + list(others)
+    lines = {name: curve(history, "validation", name) for name in names[:METRICS_PLOTTED]}
+    # A share and an error in pixels cannot have one axis.
+    shares = {name: line for name, line in lines.items() if max(line[1], default=0) <= 1}
+    groups = [shares] + [{name: lines[name]} for name in lines if name not in shares]
+    plots = [Plot("Validation", "step", "", group) for group in groups if group]
+    return [Plot("Loss", "step", "", losses), *plots]
 
 
 def _data_notes(
@@ -118,11 +127,18 @@ def _data_notes(
     )
     notes = [f"Training, over all epochs so far: {n:,} {name}." for name, n in training.items()]
     notes += [f"Validation: {n:,} {name}." for name, n in evaluation.data_notes.items() if n]
-    summary = os.path.join(os.path.dirname(str(config.task.train_data.input_path)), "summary.json")
+    return notes + [f"Conversion: {note}" for note in _conversion_notes(config)]
+
+
+def _conversion_notes(config: ExperimentConfig) -> list[str]:
+    """Of each converted folder that the training records lie in."""
     try:
-        return notes + [f"Conversion: {n}" for n in json.loads(files.read_bytes(summary))["notes"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        return notes  # The records were not made by `coldframe convert`.
+        paths = match_files(named) if (named := config.task.train_data.input_path) else []
+    except (UserError, OSError):
+        return []  # A run can be scored where its training data is absent.
+    folders = filter(output.is_converted, dict.fromkeys(map(os.path.dirname, paths)))
+    notes = (note for folder in folders for note in output.read_summary(folder).get("notes", ()))
+    return list(dict.fromkeys(notes))
 
 
 def _changed_settings(config: ExperimentConfig) -> str:

@@ -25,7 +25,7 @@ FORMAT_VERSION = 1
 RETRY_SECONDS, LAST_WAIT_SECONDS = 60, 60
 
 
-class Tracker(Callback):
+class RunMirror(Callback):
     """Subclasses write the last four methods, which are called on one thread and may raise."""
 
     title: str
@@ -37,7 +37,12 @@ class Tracker(Callback):
         self._evaluations = self._uploaded = 0
         self._is_open = self._is_down = False
         self._thread = threading.Thread(target=self._follow, name=self.title, daemon=True)
-        self._thread.start()
+        if self.takes(run):
+            self._thread.start()
+
+    def takes(self, run: RunState) -> bool:
+        """Whether anything of this launch is to be sent."""
+        return True
 
     def on_summary(self, run: RunState, line: Line) -> None:
         self._wake.set()
@@ -62,6 +67,8 @@ class Tracker(Callback):
         files.write_atomically(self._path, json.dumps({"format_version": FORMAT_VERSION, **values}))
 
     def _end(self, status: str) -> None:
+        if self._thread.ident is None:
+            return
         self._settings = _settings_of(self._run)  # A budget changes the schedule on the way.
         self._status = status
         self._wake.set()

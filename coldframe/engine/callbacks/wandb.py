@@ -9,14 +9,14 @@ from coldframe import files
 from coldframe.configs.trackers import WandbConfig
 from coldframe.console import log
 from coldframe.engine.callbacks.base import RunState
-from coldframe.engine.callbacks.tracking import Tracker, numbers_of, run_name
+from coldframe.engine.callbacks.tracking import RunMirror, numbers_of, run_name
 from coldframe.engine.runs.metrics_file import Line
 from coldframe.errors import missing_extra
 
 START_SECONDS = 30
 
 
-class Wandb(Tracker):
+class Wandb(RunMirror):
     """W&B writes a step once a later one is logged, and takes no earlier step after that."""
 
     title = "wandb"
@@ -29,20 +29,17 @@ class Wandb(Tracker):
         self._wandb, self._config = wandb, config
         self._tracked: Any = None
 
-    def on_start(self, run: RunState) -> None:
-        self._is_used = run.trains
+    def takes(self, run: RunState) -> bool:
         if not run.trains:
             log.warning("wandb takes steps only in order, so only a run that trains is sent to it.")
-        super().on_start(run)
+        return run.trains
 
     def open(self, run: RunState, settings: dict[str, Any]) -> None:
-        if self._tracked or not self._is_used:
+        if self._tracked:
             return
         stored, config = self.stored(), self._config
-        self._id, self._written = (
-            stored.get("run_id") or uuid.uuid4().hex[:12],
-            stored.get("step", 0),
-        )
+        self._id = stored.get("run_id") or uuid.uuid4().hex[:12]
+        self._written = stored.get("step", 0)
         self._step, self._splits = self._written, {"train", "validation"}
         self.store(run_id=self._id, step=self._written)
         is_local = not files.is_remote(run.model_dir) and "WANDB_DIR" not in os.environ
@@ -61,18 +58,18 @@ class Wandb(Tracker):
         )
 
     def send_lines(self, lines: Sequence[Line]) -> None:
-        written = self._tracked and self._written
-        for line in lines if self._tracked else ():
+        written = self._written
+        for line in lines:
             if line["step"] > self._step:
                 self._written, self._step, self._splits = self._step, line["step"], set()
             if line["step"] == self._step and line["split"] not in self._splits:
                 self._tracked.log(numbers_of(line), step=self._step)
                 self._splits.add(line["split"])
-        if self._tracked and self._written != written:
+        if self._written != written:
             self.store(run_id=self._id, step=self._written)
 
     def send_file(self, path: str, step: int) -> None:
-        if not self._tracked or self._step == self._written:
+        if self._step == self._written:
             return
         if path.endswith(".png"):
             shown = {"predictions": self._wandb.Image(path)}
@@ -81,8 +78,7 @@ class Wandb(Tracker):
         self._tracked.log(shown, step=self._step)
 
     def close(self, status: str, settings: dict[str, Any]) -> None:
-        if tracked := self._tracked:
-            tracked.config.update(settings, allow_val_change=True)
-            tracked.finish(exit_code=int(status != "finished"))
-            self._tracked = None
-            self.store(run_id=self._id, step=self._step)
+        self._tracked.config.update(settings, allow_val_change=True)
+        self._tracked.finish(exit_code=int(status != "finished"))
+        self._tracked = None
+        self.store(run_id=self._id, step=self._step)
