@@ -72,8 +72,10 @@ def _figures(
     wanted = defaultdict(list)
     for rank, one in enumerate(suspects, 1):
         wanted[places[one.example]].append((rank, one))
+    if not wanted:
+        return
     reader = task.build_reader(task.config.validation_data)
-    for example in reader.examples() if wanted else ():
+    for example in reader.examples():
         if (place := _place(tf.nest.map_structure(lambda v: v.numpy(), example))) in wanted:
             with tf.device("CPU:0"):
                 image = reader.decoder.traced_load(example)["image"].numpy()
@@ -87,3 +89,5 @@ def _figures(
             )
             heading = f"{rank}. {one.kind.capitalize()}: {one.label or one.suggested}"
             yield rank, html.figure(picture, f"{one.reason} {place.name}", heading)
+        if not wanted:
+            return

@@ -1,7 +1,7 @@
 """Ranks images without labels by how unsure the model is of them."""
 
-import heapq
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,18 +28,11 @@ def rank_images(predictor: Predictor, inputs: Sequence[str], out: str, title: st
     stages = Stages(predictor, BATCH_SIZE)
     rows: list[list[Any]] = []
     thumbnails: list[bytes] = []
-    pictures: list[tuple[float, int, np.ndarray]] = []
     with progress("predicting", source.total) as update:
         for number, (item, [prediction]) in enumerate(stages.results(source.read(log.warning))):
             score, reason = reviewer.doubt(prediction)
             rows.append([item.name, item.origin.get("frame", ""), round(score, 4), reason])
             thumbnails.append(likeness.thumbnail(Image.fromarray(item.image)))
-            entry = round(score, 4), -number
-            if len(pictures) < PICTURES or entry > pictures[0][:2]:
-                shown = prediction | {SHOWN_FROM: stages.confident * 2 / 3}
-                drawn = predictor.task.draw({"image": item.image}, shown)
-                add = heapq.heappush if len(pictures) < PICTURES else heapq.heapreplace
-                add(pictures, (*entry, crops.close_up(item.image if drawn is None else drawn, [])))
             update(number + 1)
     if not rows:
         raise DataError(f"{', '.join(inputs)}: no image could be read.")
@@ -48,14 +41,31 @@ def rank_images(predictor: Predictor, inputs: Sequence[str], out: str, title: st
         order[at]: order[like[0]] for at, like in likeness.alike([thumbnails[n] for n in order])
     }
     for number, first in copies.items():
-        rows[number][3] += f"; a near-duplicate of {rows[first][0]}"
+        rows[number][3] += f"; a near-duplicate of {_name(rows[first])}"
     order.sort(key=copies.__contains__)
-    drawn_of, figures = {-number: picture for _, number, picture in pictures}, []
-    for rank, number in enumerate(order, 1):
-        if number not in drawn_of:
-            break
-        name, frame, _, reason = rows[number]
-        heading = f"{rank}. {name}" + f", frame {frame}" * (frame != "")
-        figures.append(html.figure(drawn_of[number], reason, heading))
+    pictures = dict(_pictures(stages, source, set(order[:PICTURES])))
+    figures = [
+        html.figure(pictures[number], rows[number][3], f"{rank}. {_name(rows[number])}")
+        for rank, number in enumerate(order[:PICTURES], 1)
+        if number in pictures
+    ]
     write_sheets(out, title, ABOUT, ["frame", "score", "reason"], [rows[n] for n in order], figures)
     return f"{plural(len(rows), 'image')}, with those to label first at the top."
+
+
+def _name(row: Sequence[Any]) -> str:
+    name, frame, *_ = row
+    return f"{name}" if frame == "" else f"{name}, frame {frame}"
+
+
+def _pictures(
+    stages: Stages, source: Inputs, numbers: Collection[int]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each with its number. They are read and predicted again, so that none is held meanwhile."""
+    items = itertools.islice(source.read(lambda fault: None), max(numbers) + 1)
+    results = stages.results(item for number, item in enumerate(items) if number in numbers)
+    # Stopping short of their end keeps the notes on the inputs from being logged again.
+    for number, (item, [prediction]) in zip(sorted(numbers), results, strict=False):
+        shown = prediction | {SHOWN_FROM: stages.confident * 2 / 3}
+        drawn = stages.predictor.task.draw({"image": item.image}, shown)
+        yield number, crops.close_up(item.image if drawn is None else drawn, [])
