@@ -15,7 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_flags(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="where to write the results")
     parser.add_argument(
-        "--threshold", type=share, metavar="S", help="keep a detector's boxes from this score up"
+        "--threshold",
+        type=share,
+        metavar="S",
+        help="keep a detector's boxes, or a multi-label classifier's labels, from this score up",
     )
     parser.add_argument(
         "--classes", action="append", metavar="A,B", help="keep a detector's boxes of these classes"
@@ -26,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="FORM",
         help="also write labels for a tool: coco, yolo, voc, cvat, label_studio, csv, mot, "
-        "deeplabcut or megadetector",
+        "deeplabcut, megadetector or masks",
     )
     parser.add_argument("--track", action="store_true", help="give boxes identities across frames")
     parser.add_argument(

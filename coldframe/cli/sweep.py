@@ -20,7 +20,12 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_experiment_flags(parser)
-    parser.add_argument("--sweep", required=True, metavar="FILE", help="YAML: grid: or random:")
+    parser.add_argument(
+        "--sweep",
+        required=True,
+        metavar="FILE",
+        help="YAML: grid:, or random: with or without search: optuna",
+    )
     parser.add_argument(
         "--model_dir", metavar="DIR", help="holds a run for each trial (default: under runs/)"
     )

@@ -12,6 +12,10 @@ from coldframe.configs.models import Backbone, NormActivation
 SMALLEST_TILE = 32
 
 
+class DeviceParserConfig(ParserConfig):
+    targets: Literal["device"] = setting("device", "Pixels are normalised in the training step.")
+
+
 class BoxParserConfig(ParserConfig):
     targets: Literal["device"] = setting("device", "Targets depend on the model's outputs.")
     aug_rand_hflip: bool | Auto = setting(

@@ -12,16 +12,17 @@ def weakest_class(
     figure: str,
     noun: str,
     kind: str = "class",
+    if_rare: str = "draw it more often with task.train_data.repeat_factor_threshold",
 ) -> list[str]:
-    """`sizes` counts each class's `noun` in the data that was scored."""
+    """`sizes` counts each class's `noun` in the data that was scored. `if_rare` is a remedy."""
     defined = {name: value for name, value in scores.items() if value is not None}
     if len(defined) < 2:
         return []
     name, mean = min(defined, key=defined.__getitem__), sum(defined.values()) / len(defined)
     if defined[name] > mean - 0.1:
         return []
-    is_rare = kind == "class" and sizes[name] < sum(sizes.values()) / len(sizes) / 2
-    fix = ", or draw it more often with task.train_data.repeat_factor_threshold" * is_rare
+    is_rare = sizes[name] < sum(sizes.values()) / len(sizes) / 2
+    fix = f", or {if_rare}" if is_rare and if_rare else ""
     return [
         f'The weakest {kind} is "{name}": {figure} {defined[name]:.3f} on {sizes[name]:,} {noun}, '
         f"against a mean of {mean:.3f}. Label more of it{fix}."

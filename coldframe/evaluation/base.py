@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from coldframe.console import Plot, Table
+from coldframe.errors import plural
 
 HEADLINES = (
     *("mask_AP", "mask_AP50", "AP", "AP50", "AP75", "median_error_px", "PCK", "hit@1", "hit@5"),
@@ -49,6 +50,13 @@ def example_key(example: Mapping[str, Any]) -> str:
     if isinstance(content, bytes):
         return f"{zlib.crc32(content):08x}{len(content):x}"
     return repr(example.get("file_name") or example.get("source_id"))
+
+
+def not_finite_notes(count: int, noun: str, *, are_wrong: bool = False) -> list[str]:
+    """Such predictions were left out, unless they `are_wrong`."""
+    which = f"{plural(count, noun)} with NaN or infinite values"
+    note = f"Counted {which} as wrong." if are_wrong else f"Left out {which}."
+    return [f"{note} Training may have diverged: try a lower learning rate."] if count else []
 
 
 class Evaluator(Protocol):

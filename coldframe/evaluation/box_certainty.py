@@ -8,13 +8,13 @@ from coldframe.evaluation.advice import weakest_class
 from coldframe.evaluation.base import Resampling, Scores
 from coldframe.evaluation.box_scores import (
     FIGURES,
-    MATCH_IOU,
     STANDARD_CAP,
     Detections,
     Images,
     classes_of,
     coco_evaluation,
-    overlaps,
+    may_match,
+    without_masks,
 )
 from coldframe.evaluation.lost_ap import add_lost_ap
 from coldframe.evaluation.mask_scores import PREFIX, for_masks
@@ -25,9 +25,7 @@ def add_certainty(
     scores: Scores, images: Images, keys: Sequence[str], names: Mapping[int, str], most: int
 ) -> None:
     """`scores` are those of `images`, with up to `most` detections. Masks come before boxes."""
-    forms = {
-        "": [(truth._replace(masks=None), found._replace(masks=None)) for truth, found in images]
-    }
+    forms = {"": without_masks(images)}
     if PREFIX + "AP" in scores.metrics:
         forms = {PREFIX: [(for_masks(truth), found) for truth, found in images]} | forms
     ranked: dict[str, dict[str, Ranking]] = {}
@@ -62,15 +60,11 @@ def _rankings(images: Images, ids: list[int], most: int) -> dict[int, Ranking]:
     near, far = [], []
     for truth, everything in images:
         found = _capped(everything, max(most, STANDARD_CAP))
-        is_near = (overlaps(found, truth) >= MATCH_IOU - 1e-6) & (
-            found.classes[:, None] == truth.classes
-        )
-        near.append((truth, found.only(is_near.any(axis=1))))
-        far.append(found.only(~is_near.any(axis=1)))
-    owners, misses = (
-        np.repeat(range(len(far)), [len(f.scores) for f in far]),
-        Detections.joined(far),
-    )
+        is_near = np.asarray(may_match(found, truth).any(axis=1))
+        near.append((truth, found.only(is_near)))
+        far.append(found.only(~is_near))
+    owners = np.repeat(range(len(far)), [len(f.scores) for f in far])
+    misses = Detections.joined(far)
     matched = rankings(evaluated(coco_evaluation(near, ids, most)))
     return {
         id: with_misses(matched[number], owners[own], misses.scores[own])

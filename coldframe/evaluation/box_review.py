@@ -14,7 +14,7 @@ from coldframe.evaluation.suspects import LEAST, Corners, Suspect, discounted
 
 NEAR, LOOSE, TIGHT = 0.2, 0.5, 0.7
 """The IoU from which two boxes may mean one object, begin to agree, and agree fully."""
-REPEATS = 0.4
+DISCOUNT_POWER = 0.4
 """The nth complaint of one kind about one class counts n to this power times less."""
 
 
@@ -35,7 +35,7 @@ class BoxReviewer:
     def suspects(self, metrics: Mapping[str, float | None]) -> list[Suspect]:
         threshold = metrics.get(BEST_THRESHOLD) or self._threshold
         images = (_Image(n, *image, self._names, threshold) for n, image in enumerate(self._images))
-        return discounted((one for image in images for one in image.suspects()), REPEATS)
+        return discounted((one for image in images for one in image.suspects()), DISCOUNT_POWER)
 
     def doubt(self, prediction: Mapping[str, Any]) -> tuple[float, str]:
         """More doubtful detections teach more, but they also take longer to label: so the root."""

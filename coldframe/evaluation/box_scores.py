@@ -76,8 +76,11 @@ def score_boxes(
     images: Images, names: Mapping[int, str], max_detections: int = STANDARD_CAP
 ) -> Scores:
     """Scores `images`, whose order breaks ties between equal scores. Class ids may be any."""
-    plain = [(truth._replace(masks=None), found._replace(masks=None)) for truth, found in images]
-    return score_objects(plain, names, max_detections)
+    return score_objects(without_masks(images), names, max_detections)
+
+
+def without_masks(images: Images) -> Images:
+    return [(truth._replace(masks=None), found._replace(masks=None)) for truth, found in images]
 
 
 def score_objects(images: Images, names: Mapping[int, str], max_detections: int) -> Scores:
@@ -115,16 +118,17 @@ def difficult_notes(images: Images, switch: str) -> list[str]:
     return [f"{note} every object."] if count else []
 
 
-def not_finite_notes(count: int, noun: str) -> list[str]:
-    note = f"Left out {plural(count, noun)} with NaN or infinite values."
-    return [f"{note} Training may have diverged: try a lower learning rate."] if count else []
-
-
 def overlaps(found: Detections, truth: ImageTruth) -> np.ndarray:
     """[k, n] IoU, of masks if there are any. For a crowd, the detection's share within it."""
     if found.masks is None or truth.masks is None or not len(found.masks) * len(truth.masks):
         return hotcoco.mask.bbox_iou(found.boxes, truth.boxes, truth.is_crowd)
     return np.asarray(hotcoco.mask.iou([*found.masks], [*truth.masks], truth.is_crowd.tolist()))
+
+
+def may_match(found: Detections, truth: ImageTruth) -> np.ndarray:
+    """[k, n]: of one class, and near enough for some figure to match them."""
+    is_near = overlaps(found, truth) >= MATCH_IOU - 1e-6
+    return np.asarray(is_near & (found.classes[:, None] == truth.classes))
 
 
 def mask_column(masks: Iterable[Any]) -> np.ndarray:
@@ -148,8 +152,7 @@ def _in_coco_terms(truth: ImageTruth, found: Detections) -> list[np.ndarray]:
     masks = [] if truth.masks is None else [truth.masks]
     if not np.any(truth.is_difficult):
         return [truth.boxes, truth.classes, truth.areas, truth.is_crowd, *masks]
-    is_near = overlaps(found, truth) >= MATCH_IOU - 1e-6
-    near = (is_near & (found.classes[:, None] == truth.classes)).sum(axis=0)
+    near = may_match(found, truth).sum(axis=0)
     areas = np.where(truth.is_difficult, 1e12, truth.areas)
     columns = truth.boxes, truth.classes, areas, truth.is_crowd, *masks
     return [np.repeat(values, np.where(truth.is_difficult, near, 1), axis=0) for values in columns]

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from coldframe.datasets.notes import some_of
 from coldframe.errors import DataError, plural
-from coldframe.evaluation.base import Scores, example_key
+from coldframe.evaluation.base import Scores, example_key, not_finite_notes
 from coldframe.evaluation.box_analysis import add_analysis, errors
 from coldframe.evaluation.box_certainty import add_certainty
 from coldframe.evaluation.box_scores import (
@@ -14,7 +15,6 @@ from coldframe.evaluation.box_scores import (
     Detections,
     ImageTruth,
     difficult_notes,
-    not_finite_notes,
     score_boxes,
 )
 from coldframe.evaluation.coco_json import Id, Truth, id_order, parse_id, read_truth
@@ -107,8 +107,9 @@ class _TruthFile:
             self._strangers = [n for id, n in names.items() if found[id] is None and n != str(id)]
             if not self._classes:
                 raise DataError(
-                    f"{truth.path}: has none of the model's classes ({_some(names)}); it has "
-                    f"{_some(self.names)}. Correct the label map or annotation_file."
+                    f"{truth.path}: has none of the model's classes "
+                    f"({some_of([*names.values()])}); it has {some_of([*self.names.values()])}. "
+                    "Correct the label map or annotation_file."
                 )
         elif are_named(names):
             self.names |= names
@@ -201,7 +202,3 @@ def _xywh(yxyx: np.ndarray) -> np.ndarray:
 
 def _text(value: Any) -> str:
     return np.asarray(value).item().decode(errors="backslashreplace")
-
-
-def _some(names: Mapping[int, str]) -> str:
-    return ", ".join([*names.values()][:3]) + (", ..." if len(names) > 3 else "")

@@ -55,6 +55,18 @@ def activation(norm: NormActivation, name: str) -> keras.Layer:
     return keras.layers.Activation(function, name=name)
 
 
+def norm_and_activation(x: keras.KerasTensor, name: str, norm: NormActivation) -> keras.KerasTensor:
+    return activation(norm, f"{name}_activation")(batch_norm(norm, f"{name}_norm")(x))
+
+
+def conv_unit(
+    x: keras.KerasTensor, filters: int, size: int, name: str, norm: NormActivation, **options: Any
+) -> keras.KerasTensor:
+    """The layers NAME_conv, NAME_norm and NAME_activation."""
+    x = conv(filters, size, f"{name}_conv", use_bias=False, **options)(x)
+    return norm_and_activation(x, name, norm)
+
+
 def _mish(x: tf.Tensor) -> tf.Tensor:
     """x tanh(softplus(x)). Spelt that way, oneDNN fuses it with batch norm and then fails."""
     power = tf.exp(tf.minimum(x, 5.0 if x.dtype == tf.float16 else 20.0))

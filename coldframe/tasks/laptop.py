@@ -35,7 +35,7 @@ def self_sizing_experiment(
     config = laptop_experiment(task, steps=1000, rate=rate, adamw=opt.AdamW(), scorings=1, saves=4)
     muon = opt.Muon(pattern=list(NEW_KERNELS), weight_decay_rate=0.05, global_clipnorm=10.0)
     config.trainer.optimizer_config.optimizer = opt.Optimizer(muon=muon)
-    task.train_data.global_batch_size = batch
+    task.train_data.reference_batch_size = batch
     task.train_data.global_batch_size = task.validation_data.global_batch_size = AUTO
     trainer = config.trainer
     trainer.train_steps, trainer.train_epochs, trainer.num_evaluations = None, AUTO, 2

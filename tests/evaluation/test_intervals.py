@@ -6,10 +6,19 @@ from coldframe.console import Table
 from coldframe.engine.runs.comparison import Run, verdicts
 from coldframe.evaluation.advice import from_history
 from coldframe.evaluation.base import Resampling, Scores
-from coldframe.evaluation.box_scores import Detections, ImageTruth, score_boxes
+from coldframe.evaluation.box_certainty import add_certainty
+from coldframe.evaluation.box_scores import Detections, ImageTruth, mask_column, score_boxes
 from coldframe.evaluation.intervals import add_intervals
-from coldframe.tasks.classifier.evaluator import weighted_precision
+from coldframe.evaluation.mask_scores import score_masks
+from coldframe.records import masks
+from coldframe.records.classes import ClassTable
+from coldframe.tasks.classifier.evaluator import ClassEvaluator, weighted_average_precision
+from coldframe.tasks.segmenter.decoder import ENCODED, TABLE
+from coldframe.tasks.segmenter.evaluator import PixelEvaluator
 from tests.evaluation.simulated import image, scored
+from tests.tasks.segmenter.samples import png
+
+CLASSES = ClassTable.compact({0: "cat", 1: "dog", 2: "owl"})
 
 
 def mean_of(values, keys=None):
@@ -35,10 +44,64 @@ def test_counting_an_image_twice_is_scoring_it_twice():
         )
 
 
+def class_scores(seeds, is_multilabel=False):
+    evaluator = ClassEvaluator(CLASSES, 2, is_multilabel=is_multilabel)
+    for seed in seeds:
+        random = np.random.default_rng(seed)
+        truth = np.flatnonzero(random.random(3) < 0.5) if is_multilabel else [seed % 3]
+        found = random.random(3).round(1) if seed else np.full(3, np.nan)
+        evaluator.update({"groundtruth_outputs": truth}, {"probabilities": found})
+    return evaluator.result()
+
+
+def pixel_scores(seeds):
+    evaluator = PixelEvaluator(CLASSES)
+    for seed in seeds:
+        truth, found = np.random.default_rng(seed).integers(0, 3, (2, 4, 6), np.uint8)
+        example = {ENCODED: png(truth), TABLE: np.arange(3)}
+        evaluator.update(example, {"label_image": found, "logits": 0 if seed else np.nan})
+    return evaluator.result()
+
+
+def mask_scores(seeds):
+    images, boxes, ids = [], np.float64([[0, 0, 12, 8]] * 2), np.array([1, 2])
+    for seed in seeds:
+        random = np.random.default_rng(seed)
+        true = random.random((2, 8, 12)) < 0.5
+        found = true ^ (random.random(true.shape) < random.uniform(0, 0.4))
+        true, found = (mask_column(map(masks.of_pixels, own)) for own in (true, found))
+        truth = ImageTruth(boxes, ids, np.full(2, 48.0), np.zeros(2, bool), masks=true)
+        images.append((truth, Detections(boxes, ids, random.random(2), found)))
+    add_certainty(scores := score_masks(images, {}), images, list(map(str, seeds)), {}, 100)
+    return scores
+
+
+@pytest.mark.parametrize(
+    ("score", "main"),
+    [
+        (class_scores, "accuracy"),
+        (lambda seeds: class_scores(seeds, is_multilabel=True), "mAP"),
+        (pixel_scores, "mean_iou"),
+        (mask_scores, "mask_AP"),
+    ],
+)
+def test_every_evaluator_counts_an_image_twice_as_it_scores_it_twice(score, main):
+    counts = np.random.default_rng(0).multinomial(18, [1 / 18] * 18, 3)
+    figures = score(range(18)).resampling.figures(counts.astype(np.float32))
+    assert np.ptp(figures[main]) > 0
+    for at, row in enumerate(counts):
+        expected = score(np.repeat(range(18), row)).metrics
+        assert {name: own[at] for name, own in figures.items()} == pytest.approx(
+            {name: expected[name] for name in figures}, 1e-5
+        )
+
+
 def test_a_classifiers_weighted_precision_is_that_on_paper():
     # Ranked: right, wrong twice, right. The precisions are 1/1 and 2/4.
     is_true, scores = np.array([False, True, True]), np.array([0.6, 0.9, 0.3])
-    assert weighted_precision(is_true, scores, np.array([[2.0, 1, 1]])) == pytest.approx([0.75])
+    assert weighted_average_precision(is_true, scores, np.array([[2.0, 1, 1]])) == pytest.approx(
+        [0.75]
+    )
 
 
 def test_the_interval_of_a_share_is_the_binomials():

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from coldframe.dataloaders import hints
 from coldframe.dataloaders.decoder import Decoder, Example, first, image_id, read_features
+from coldframe.dataloaders.decoders.boxes import ClassNames
 from coldframe.dataloaders.faults import FAULT, NOTES, Check, first_fault
 from coldframe.records import keys
 
@@ -18,8 +19,9 @@ class ImageDecoder(Decoder):
     label_types: Mapping[str, tf.DType] = {}
     """The features that `labels` is given."""
 
-    def __init__(self, image_key: str = keys.ENCODED) -> None:
-        self._image_key = image_key
+    def __init__(self, image_key: str = keys.ENCODED, names: ClassNames | None = None) -> None:
+        """`names` is for a decoder that goes by the class names in the records."""
+        self._image_key, self._stored_names = image_key, names
 
     def labels(self, features: Features) -> tuple[Example, Sequence[Check]]:
         return {}, ()
@@ -47,6 +49,8 @@ class ImageDecoder(Decoder):
         return ImageDecoder(self._image_key)
 
     def hint(self, problem: str, serialized: bytes) -> str:
+        if self._stored_names and (hint := self._stored_names.hint(problem)):
+            return hint
         if "expected types" in problem:
             return "".join(hints.wrong_types(serialized, self._types))
         return super().hint(problem, serialized) if "is missing" in problem else ""

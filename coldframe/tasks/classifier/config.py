@@ -5,15 +5,11 @@ from typing import ClassVar, Literal
 
 from coldframe.configs.auto import AUTO, Auto
 from coldframe.configs.base import Config, Problem, setting
-from coldframe.configs.data import DataConfig, ParserConfig
-from coldframe.configs.detection import ImageModelConfig
+from coldframe.configs.data import DataConfig
+from coldframe.configs.detection import DeviceParserConfig, ImageModelConfig
 from coldframe.configs.experiment import TaskConfig
 from coldframe.configs.transforms import mixing_problems
 from coldframe.records import keys
-
-
-class ClassifierParserConfig(ParserConfig):
-    targets: Literal["device"] = setting("device", "Pixels are normalised in the training step.")
 
 
 class MixupAndCutmix(Config):
@@ -33,7 +29,7 @@ class MixupAndCutmix(Config):
 class ClassifierDataConfig(DataConfig):
     reads_any_tfds: ClassVar[bool] = True
 
-    parser: ClassifierParserConfig = setting(ClassifierParserConfig, "Further augmentation.")
+    parser: DeviceParserConfig = setting(DeviceParserConfig, "Further augmentation.")
     is_multilabel: bool = setting(False, "An image may have any number of classes.")
     image_field_key: str = setting(keys.ENCODED, "The feature that holds the image.")
     label_field_key: str = setting(keys.IMAGE_CLASS_ID, "The feature that holds its class ids.")

@@ -32,19 +32,16 @@ class ClassDecoder(ImageDecoder):
         image_key: str = keys.ENCODED,
         label_key: str = keys.IMAGE_CLASS_ID,
     ) -> None:
-        super().__init__(image_key)
-        self._classes, self._is_multilabel, self._names = classes, is_multilabel, names
+        super().__init__(image_key, names)
+        self._classes, self._is_multilabel = classes, is_multilabel
         self.label_types = {label_key: tf.int64, keys.IMAGE_CLASS_NAME: tf.string}
         self.keys = image_key, keys.IMAGE_CLASS_NAME if names else label_key
 
     def labels(self, features: Features) -> tuple[Example, Sequence[Check]]:
         texts, key = features[keys.IMAGE_CLASS_NAME], self.keys[1]
-        ids, *unknown = self._names.ids(texts) if self._names else [features[key]]
+        ids, *unknown = self._stored_names.ids(texts) if self._stored_names else [features[key]]
         labels, checks = _checked(ids, self._classes, self._is_multilabel, key)
         return labels | {"groundtruth_names": texts}, [*unknown, *checks]
-
-    def hint(self, problem: str, serialized: bytes) -> str:
-        return (self._names and self._names.hint(problem)) or super().hint(problem, serialized)
 
 
 class TfdsClassDecoder(Decoder):

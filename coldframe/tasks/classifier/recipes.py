@@ -18,10 +18,8 @@ def classifier_small() -> ExperimentConfig:
     """A classifier on DINOv2-S for your own data: cached on a CPU, fine-tuned on a GPU."""
     task = ClassifierTaskConfig(init_checkpoint=DINOV2_WEIGHTS)
     task.freeze_backbone = task.cached_views = task.train_data.aug_rand_hflip = AUTO
-    task.model.backbone, task.losses.l2_weight_decay = (
-        Backbone(dinov2=DINOv2(blocks=[11, 12])),
-        AUTO,
-    )
+    task.model.backbone = Backbone(dinov2=DINOv2(blocks=[11, 12]))
+    task.losses.l2_weight_decay = AUTO
     for data in (task.train_data, task.validation_data):
         data.aug_crop, data.tf_resize_method = False, "area"
     crop = transforms.RandomCrop(probability=0.5, min_side=0.7)

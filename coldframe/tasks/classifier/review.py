@@ -9,7 +9,8 @@ from coldframe.evaluation.suspects import Suspect, discounted
 from coldframe.records.classes import ClassTable
 from coldframe.tasks.classifier.evaluator import PRESENT
 
-REPEATS = 0.1
+DISCOUNT_POWER = 0.1
+"""The nth complaint of one kind about one class counts n to this power times less."""
 
 
 class ClassReviewer:
@@ -25,11 +26,12 @@ class ClassReviewer:
         self._number += 1
 
     def suspects(self, metrics: Mapping[str, float | None]) -> list[Suspect]:
-        return discounted(self._found, REPEATS)
+        return discounted(self._found, DISCOUNT_POWER)
 
     def doubt(self, prediction: Mapping[str, Any]) -> tuple[float, str]:
         """How near the decision was: between the best two classes, or for any one of several."""
-        scores = {name: float(prediction["probabilities"][at]) for at, name in self._names.items()}
+        probabilities = np.nan_to_num(prediction["probabilities"])
+        scores = {name: float(probabilities[at]) for at, name in self._names.items()}
         if self._is_multilabel:
             name = min(scores, key=lambda name: abs(scores[name] - PRESENT))
             return 1 - 2 * abs(scores[name] - PRESENT), f'"{name}" at {scores[name]:.2f}'

@@ -11,13 +11,11 @@ import tensorflow as tf
 
 from coldframe.configs.auto import AUTO, derive, settled
 from coldframe.dataloaders.decoder import Decoder, Example
-from coldframe.dataloaders.decoders.boxes import ClassNames, chosen_label_map
 from coldframe.dataloaders.decoders.tfds import tfds_features
 from coldframe.dataloaders.parser import Labels
 from coldframe.dataloaders.streams import as_graph
 from coldframe.drawing.captions import draw_key
 from coldframe.drawing.colours import colour_of
-from coldframe.errors import ConfigError
 from coldframe.ops.tuning import devices
 from coldframe.records.classes import ClassTable
 from coldframe.tasks import sizing
@@ -31,7 +29,7 @@ from coldframe.tasks.classifier.parser import ClassifierParser
 from coldframe.tasks.classifier.review import ClassReviewer
 from coldframe.tasks.classifier.serving import ClassifierServing
 from coldframe.tasks.classifier.statistics import ClassStatistics
-from coldframe.tasks.images import ImageTask
+from coldframe.tasks.images import ImageTask, check_class_weights, class_logits, stored_names
 
 USUAL_SIDE = 256
 """DINOv2 then has the 16 by 16 patches that it mostly learnt from."""
@@ -53,7 +51,7 @@ class ClassifierTask(ImageTask[ClassifierTaskConfig]):
         return "higher" if metric.endswith("_accuracy") else super().direction_of(metric)
 
     def complete_config(self) -> None:
-        config, size = self.config, self.classes.size
+        config = self.config
         sizing.derive_flip(self, "train_data.aug_rand_hflip")
         if config.model.input_size == AUTO:
             square, aim = np.full((1, 2), float(USUAL_SIDE)), "the backbone knows their size"
@@ -72,18 +70,12 @@ class ClassifierTask(ImageTask[ClassifierTaskConfig]):
             derive(config, "losses.l2_weight_decay", decay, reason)
         if config.losses.class_weights == AUTO:
             derive(config, "losses.class_weights", self._even_weights(), "each class counts alike")
-        if len(weights := settled(config.losses.class_weights)) not in (0, size):
-            raise ConfigError(
-                f"task.losses.class_weights has {len(weights)} numbers. Give one for each of the "
-                f"{size} outputs, or auto."
-            )
+        check_class_weights(settled(config.losses.class_weights), self.classes)
 
     def build_decoder(self, data: Any, classes: ClassTable | None) -> Decoder:
         if data.tfds_name:
             return TfdsClassDecoder(tfds_features(data), classes, is_multilabel=self._is_multilabel)
-        names = None
-        if data.decoder.type == "label_map_decoder":
-            names = ClassNames(chosen_label_map(data.decoder.get().label_map, classes), classes)
+        names = stored_names(data, classes)
         fields = {"image_key": data.image_field_key, "label_key": data.label_field_key}
         return ClassDecoder(classes, is_multilabel=self._is_multilabel, names=names, **fields)
 
@@ -108,9 +100,8 @@ class ClassifierTask(ImageTask[ClassifierTaskConfig]):
         return {"class_loss": Loss(settings.loss_weight * losses)}
 
     def predict(self, model: Model, inputs: Any, labels: Labels) -> dict[str, tf.Tensor]:
-        ids, logits = self.classes.ids_by_output, tf.cast(model(inputs, training=False), tf.float32)
-        if min(ids) < 0:
-            logits += [-1e4 * (id < 0) for id in ids]
+        ids = self.classes.ids_by_output
+        logits = class_logits(model(inputs, training=False), self.classes)
         is_wide = max(ids) >= 2**31 or devices.is_plain_gpu()
         best = tf.argmax(logits, axis=1, output_type=devices.index_type())
         return {

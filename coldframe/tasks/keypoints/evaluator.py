@@ -10,8 +10,8 @@ from coldframe.configs.skeleton import Skeleton
 from coldframe.console import Table
 from coldframe.errors import plural
 from coldframe.evaluation.advice import weakest_class
-from coldframe.evaluation.base import Resampling, Scores, example_key
-from coldframe.evaluation.box_scores import coco_curves, not_finite_notes
+from coldframe.evaluation.base import Resampling, Scores, example_key, not_finite_notes
+from coldframe.evaluation.box_scores import coco_curves
 from coldframe.evaluation.coco_json import id_order, parse_id
 from coldframe.evaluation.weighted_ap import coco_figures, evaluated, rankings
 
@@ -123,7 +123,9 @@ class KeypointEvaluator:
         ]
         tables = [
             Table(title, ["Figure", "Score", "Meaning"], rows),
-            Table("Per part", ["Part", "Labels", "Median error (px)", "PCK"], part_rows),
+            Table(
+                "Error and PCK per part", ["Part", "Labels", "Median error (px)", "PCK"], part_rows
+            ),
         ]
         for figure in ("median_error_px", "PCK"):
             figures |= {f"{figure}/{name}": part[figure] for name, part in by_part.items()}
@@ -131,7 +133,7 @@ class KeypointEvaluator:
         scores.resampling = evaluation and _resampling(images, errors, limits, evaluation)
         shares = {name: part["PCK"] for name, part in by_part.items()}
         sizes = dict(zip(by_part, labelled, strict=True))
-        scores.advice += weakest_class(shares, sizes, "PCK", "labels", kind="part")
+        scores.advice += weakest_class(shares, sizes, "PCK", "labels", kind="part", if_rare="")
         return scores
 
     def _errors(self, images: Sequence[_Image]) -> tuple[np.ndarray, np.ndarray]:

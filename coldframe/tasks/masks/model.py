@@ -21,25 +21,20 @@ def build_mask_model(config: MaskModel, num_classes: int) -> keras.Model:
     finer = {f"detail{n}": features[str(n)] for n in range(own.level, finest) if str(n) in features}
     details = layers.level_inputs(layers.channels_of(finer))
 
-    def finished(x: keras.KerasTensor, name: str) -> keras.KerasTensor:
-        return layers.activation(norm, f"{name}_activation")(
-            layers.batch_norm(norm, f"{name}_norm")(x)
-        )
-
-    def conv(x: keras.KerasTensor, size: int, name: str) -> keras.KerasTensor:
-        return layers.conv(own.num_filters, size, f"{name}_conv", use_bias=False)(x)
+    def lateral(x: keras.KerasTensor, name: str) -> keras.KerasTensor:
+        return layers.conv(own.num_filters, 1, f"{name}_conv", use_bias=False)(x)
 
     def mask_outputs(towers: list[Levels]) -> dict[str, Any]:
-        x = conv(towers[0][str(finest)], 1, "mask_lateral")
+        x = lateral(towers[0][str(finest)], "mask_lateral")
         for level in range(finest - 1, own.level - 1, -1):
             x = Upsample(name=f"mask_upsample{level}")(x)
             if (name := f"detail{level}") in details:
                 x = keras.layers.Add(name=f"mask_add{level}")(
-                    [x, conv(details[name], 1, f"mask_{name}")]
+                    [x, lateral(details[name], f"mask_{name}")]
                 )
-        x = finished(x, "mask_lateral")
+        x = layers.norm_and_activation(x, "mask_lateral", norm)
         for index in range(own.num_convs):
-            x = finished(conv(x, 3, f"mask{index}"), f"mask{index}")
+            x = layers.conv_unit(x, own.num_filters, 3, f"mask{index}", norm)
         start = keras.initializers.RandomNormal(stddev=0.01)
         width = own.num_prototypes + own.shape_size**2
         mix = layers.conv(width, 1, "mixes_output", kernel_initializer=start)

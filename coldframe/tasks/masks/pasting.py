@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coldframe.records import masks
+from coldframe.tasks.interpolation import tent_weights
 
 
 class Pasted(NamedTuple):
@@ -21,9 +22,8 @@ def pasted(patch: np.ndarray, box: np.ndarray, size: Sequence[int]) -> Pasted:
     corner, matrices = [], []
     for low, high, limit, cells in zip(box[:2], box[2:], size, patch.shape, strict=True):
         first, end = np.ceil(np.array([low, high]) - 0.5).clip(0, limit).astype(int).tolist()
-        places = (np.arange(first, end) + 0.5 - low) / max(high - low, 1e-9) * cells - 0.5
-        distances = np.abs(places.clip(0, cells - 1)[:, None] - np.arange(cells))
-        matrices.append(np.maximum(1 - distances, 0, dtype=np.float32))
+        places = (np.arange(first, end) + 0.5 - low) / max(high - low, 1e-9) * cells
+        matrices.append(tent_weights(places, cells))
         corner.append(first)
     return Pasted(matrices[0] @ patch @ matrices[1].T > 0.5, (corner[0], corner[1]))
 

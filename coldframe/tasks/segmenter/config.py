@@ -6,17 +6,13 @@ from typing import Any, Literal
 
 from coldframe.configs.auto import AUTO, Auto
 from coldframe.configs.base import Config, OneOf, Problem, setting
-from coldframe.configs.data import DataConfig, ParserConfig
-from coldframe.configs.detection import ImageModelConfig, TiledTaskConfig
+from coldframe.configs.data import DataConfig
+from coldframe.configs.detection import DeviceParserConfig, ImageModelConfig, TiledTaskConfig
 from coldframe.records.keys import IGNORED_PIXEL
 
 
-class SegmenterParserConfig(ParserConfig):
-    targets: Literal["device"] = setting("device", "Pixels are normalised in the training step.")
-
-
 class SegmenterDataConfig(DataConfig):
-    parser: SegmenterParserConfig = setting(SegmenterParserConfig, "Further augmentation.")
+    parser: DeviceParserConfig = setting(DeviceParserConfig, "Further augmentation.")
     output_size: list[int] = setting(
         [], "Height and width, in place of model.input_size.", at_least=1, at_most=8192
     )

@@ -35,8 +35,8 @@ class PixelDecoder(ImageDecoder):
         ignore_label: int = 255,
         names: ClassNames | None = None,
     ) -> None:
-        super().__init__()
-        self._classes, self._names = classes, names
+        super().__init__(names=names)
+        self._classes, self._ignore_label = classes, ignore_label
         self._outputs = {c.id: c.output for c in classes} if classes else {n: n for n in range(256)}
         self._table = np.array([self._outputs.get(id, UNKNOWN) for id in range(256)], np.int16)
         self._table[np.arange(256) == ignore_label] = UNLABELLED
@@ -57,12 +57,13 @@ class PixelDecoder(ImageDecoder):
                 ],
             ),
         ]
-        if self._names:
-            own, known = self._names.ids(texts)
-            count = tf.minimum(tf.size(ids), tf.size(own))
-            outputs = tf.cast(lookup_ids(self._outputs, own[:count]), tf.int16)
+        if self._stored_names:
+            count = tf.minimum(tf.size(ids), tf.size(texts))
+            used = tf.where(ids[:count] != self._ignore_label)[:, 0]
+            own, known = self._stored_names.ids(tf.gather(texts, used))
+            outputs = tf.cast(lookup_ids(self._outputs, own), tf.int16)
             blank = tf.where(table == UNLABELLED, table, tf.cast(UNKNOWN, tf.int16))
-            table = tf.tensor_scatter_nd_update(blank, ids[:count, None] % 256, outputs)
+            table = tf.tensor_scatter_nd_update(blank, tf.gather(ids, used)[:, None] % 256, outputs)
             checks.append(known)
         listed = {"groundtruth_classes": ids, "groundtruth_names": texts}
         return listed | {ENCODED: encoded, TABLE: table}, checks
@@ -73,10 +74,8 @@ class PixelDecoder(ImageDecoder):
         nothing = tf.zeros([0, 0, 1], tf.uint8)
         values = attempt(lambda png: tf.io.decode_png(png, 1), example.pop(ENCODED), nothing)
         values = tf.cast(tf.squeeze(values, 2), tf.int32)
-        outputs, (height, width) = (
-            tf.gather(example.pop(TABLE), values),
-            tf.unstack(tf.shape(values)),
-        )
+        outputs = tf.gather(example.pop(TABLE), values)
+        height, width = tf.unstack(tf.shape(values))
         source = self._classes.source if self._classes else "the classes"
         fault = first_fault(
             (example[FAULT] != "", lambda: [example[FAULT]]),
@@ -101,6 +100,3 @@ class PixelDecoder(ImageDecoder):
         blank = tf.cast(UNLABELLED, tf.int16)
         outputs = branches.cond(fault == "", lambda: outputs, lambda: tf.fill(size, blank))
         return example | {LABEL_IMAGE: tf.ensure_shape(outputs, [None, None]), FAULT: fault}
-
-    def hint(self, problem: str, serialized: bytes) -> str:
-        return (self._names and self._names.hint(problem)) or super().hint(problem, serialized)

@@ -12,11 +12,13 @@ from coldframe.dataloaders.decoder import LABEL_IMAGE
 from coldframe.datasets.notes import some_of
 from coldframe.errors import plural
 from coldframe.evaluation.advice import weakest_class
-from coldframe.evaluation.base import Resampling, Scores, example_key
+from coldframe.evaluation.base import Resampling, Scores, example_key, not_finite_notes
 from coldframe.evaluation.confusion import confusion_table
 from coldframe.evaluation.intervals import mean_of_defined
 from coldframe.records.classes import ClassTable
 from coldframe.tasks.segmenter.decoder import ENCODED, TABLE
+
+IF_RARE = "give it more weight in task.losses.class_weights"
 
 
 class PixelEvaluator:
@@ -26,6 +28,9 @@ class PixelEvaluator:
         self._sums: list[np.ndarray] = []
         """For each image, every output's intersection and union."""
         self._matrix = np.zeros((classes.size,) * 2, np.int64)
+        self._true = np.zeros(classes.size, np.int64)
+        """Also of the images whose logits are not finite, which the matrix lacks."""
+        self._not_finite = 0
         self._outputs = np.zeros(256, np.int32)
         for entry in classes:
             self._outputs[entry.id] = entry.output
@@ -37,15 +42,20 @@ class PixelEvaluator:
         pairs = truth[is_labelled].astype(np.int32) * size
         pairs += self._outputs[prediction[LABEL_IMAGE][is_labelled]]
         matrix = np.bincount(pairs, minlength=size**2).reshape(size, size)
+        true = matrix.sum(axis=1)
+        if not np.isfinite(prediction.get("logits", 0)).all():
+            self._not_finite += 1
+            matrix[:] = 0
         self._matrix += matrix
+        self._true += true
         self._keys.append(example_key(example))
         right = matrix.diagonal()
-        self._sums.append(np.array([right, matrix.sum(axis=0) + matrix.sum(axis=1) - right], float))
-        return float((matrix.sum() - matrix.trace()) / max(matrix.sum(), 1))
+        self._sums.append(np.array([right, true + matrix.sum(axis=0) - right], float))
+        return float((true.sum() - right.sum()) / max(true.sum(), 1))
 
     def result(self) -> Scores:
-        matrix, total = self._matrix, int(self._matrix.sum())
-        true, right = matrix.sum(axis=1), matrix.diagonal()
+        matrix, true = self._matrix, self._true
+        right, total = matrix.diagonal(), int(true.sum())
         union = true + matrix.sum(axis=0) - right
         ious = {
             c: float(right[c.output] / union[c.output]) for c in self._classes if union[c.output]
@@ -75,11 +85,10 @@ class PixelEvaluator:
                 f"{some_of(absent)}. With those as 0, as Model Garden has them, it is "
                 f"{sum(ious.values()) / len(self._classes):.3f}."
             )
-        by_name, sizes = (
-            {c.name: ious[c] for c in ious},
-            {c.name: int(true[c.output]) for c in ious},
-        )
-        scores.advice += weakest_class(by_name, sizes, "IoU", "pixels")
+        scores.notes += not_finite_notes(self._not_finite, "image", are_wrong=True)
+        by_name = {c.name: ious[c] for c in ious}
+        sizes = {c.name: int(true[c.output]) for c in ious}
+        scores.advice += weakest_class(by_name, sizes, "IoU", "pixels", if_rare=IF_RARE)
         scores.resampling = Resampling(
             self._keys, self._resampled, [("Score", ""), ("IoU", "iou/")]
         )

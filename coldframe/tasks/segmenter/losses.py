@@ -15,10 +15,8 @@ def pixel_loss(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Each image's sum and count, for [B, h, w, C] logits and [B, H, W] outputs."""
     # With classes before rows, every op runs along a long axis.
-    planes, masks = (
-        tf.transpose(tf.cast(logits, tf.float32), [0, 3, 1, 2]),
-        tf.cast(masks, tf.float32),
-    )
+    planes = tf.transpose(tf.cast(logits, tf.float32), [0, 3, 1, 2])
+    masks = tf.cast(masks, tf.float32)
     if config.use_groundtruth_dimension:
         planes = resize_planes(planes, tuple(masks.shape[1:]))
     else:

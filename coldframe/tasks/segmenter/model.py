@@ -44,12 +44,12 @@ def build_aspp(
 ) -> keras.Model:
     inputs, width = layers.level_inputs(channels), config.num_filters
     x = _level(inputs, config.level, "decoder.aspp.level")
-    views = [_unit(x, width, 1, "branch0", norm)]
+    views = [layers.conv_unit(x, width, 1, "branch0", norm)]
     for index, rate in enumerate(config.dilation_rates, 1):
-        views.append(_unit(x, width, 3, f"branch{index}", norm, dilation_rate=rate))
+        views.append(layers.conv_unit(x, width, 3, f"branch{index}", norm, dilation_rate=rate))
     mean = keras.layers.GlobalAveragePooling2D(keepdims=True, name="mean")(x)
-    views.append(_ResizeLike(name="spread")(_unit(mean, width, 1, "pooled", norm), x))
-    x = _unit(keras.layers.Concatenate(name="join")(views), width, 1, "projection", norm)
+    views.append(_ResizeLike(name="spread")(layers.conv_unit(mean, width, 1, "pooled", norm), x))
+    x = layers.conv_unit(keras.layers.Concatenate(name="join")(views), width, 1, "projection", norm)
     x = keras.layers.Dropout(config.dropout_rate, name="dropout")(x)
     return keras.Model(inputs, {str(config.level): x}, name="decoder")
 
@@ -62,24 +62,19 @@ def build_head(
     start: Any = {"kernel_initializer": {"class_name": "RandomNormal", "config": {"stddev": 0.01}}}
     x = inputs[str(config.level)]
     if config.feature_fusion == "deeplabv3plus":
-        low = _unit(inputs["low"], config.low_level_num_filters, 1, "fusion", norm, **start)
+        low = layers.conv_unit(
+            inputs["low"], config.low_level_num_filters, 1, "fusion", norm, **start
+        )
         x = keras.layers.Concatenate(name="join")([_ResizeLike(name="enlarge")(x, low), low])
     elif len(inputs) > 1:
         resized = [_ResizeLike(name=f"resize{level}")(y, x) for level, y in inputs.items()]
         x = keras.layers.Add(name="add")(resized)
     for index in range(config.num_convs):
-        x = _unit(x, config.num_filters, 3, f"step{index}", norm, **start)
+        x = layers.conv_unit(x, config.num_filters, 3, f"step{index}", norm, **start)
     for index in range(config.upsample_factor.bit_length() - 1):
         x = Upsample(name=f"upsample{index}")(x)
     logits = layers.conv(num_classes, config.prediction_kernel_size, "output", **start)(x)
     return keras.Model(inputs, logits, name="head")
-
-
-def _unit(
-    x: keras.KerasTensor, filters: int, size: int, name: str, norm: NormActivation, **options: Any
-) -> keras.KerasTensor:
-    x = layers.conv(filters, size, f"{name}_conv", use_bias=False, **options)(x)
-    return layers.activation(norm, f"{name}_activation")(layers.batch_norm(norm, f"{name}_norm")(x))
 
 
 def _level(levels: Levels, level: int, key: str) -> keras.KerasTensor:

@@ -25,10 +25,8 @@ def segmenter_small() -> ExperimentConfig:
     model, train = task.model, task.train_data
     task.freeze_backbone = task.cached_views = task.tile = train.aug_rand_hflip = AUTO
     task.losses.class_weights = AUTO
-    model.backbone, model.decoder = (
-        Backbone(dinov2=DINOv2()),
-        SegmenterNeck(fpn=FPN(num_filters=64)),
-    )
+    model.backbone = Backbone(dinov2=DINOv2())
+    model.decoder = SegmenterNeck(fpn=FPN(num_filters=64))
     model.max_level, model.norm_activation.norm_momentum = 4, 0.9
     model.head = SegmenterHead(
         num_convs=2, num_filters=32, feature_fusion="deeplabv3plus", low_level_num_filters=24

@@ -11,7 +11,6 @@ from PIL import ImageColor
 
 from coldframe.configs.auto import settled
 from coldframe.dataloaders.decoder import LABEL_IMAGE, Example
-from coldframe.dataloaders.decoders.boxes import ClassNames, chosen_label_map
 from coldframe.dataloaders.parser import Labels
 from coldframe.drawing.captions import draw_key
 from coldframe.drawing.colours import Colour, colour_of
@@ -23,7 +22,7 @@ from coldframe.records.classes import ClassTable
 from coldframe.records.keys import IGNORED_PIXEL
 from coldframe.tasks.base import Loss, Model
 from coldframe.tasks.data import Predicted
-from coldframe.tasks.images import ImageTask
+from coldframe.tasks.images import ImageTask, check_class_weights, class_logits, stored_names
 from coldframe.tasks.segmenter.config import SegmenterTaskConfig, SourceMasks
 from coldframe.tasks.segmenter.decoder import PixelDecoder
 from coldframe.tasks.segmenter.evaluator import PixelEvaluator
@@ -49,15 +48,11 @@ class SegmenterTask(TiledTask[SegmenterTaskConfig], ImageTask[SegmenterTaskConfi
         return None
 
     def complete_config(self) -> None:
-        config, size, last = self.config, self.classes.size, max(self.classes.names)
+        config, last = self.config, max(self.classes.names)
         if last > IGNORED_PIXEL:
             raise ConfigError(f"{self.classes.source}: has the id {last}, but masks hold 0 to 255.")
         PixelSizing(self).derive_all()
-        if len(weights := settled(config.losses.class_weights)) not in (0, size):
-            raise ConfigError(
-                f"task.losses.class_weights has {len(weights)} numbers. Give one for each of the "
-                f"{size} outputs, or auto."
-            )
+        check_class_weights(settled(config.losses.class_weights), self.classes)
         source = config.source_masks or SourceMasks()
         if any(0 < len(listed) <= last for listed in (source.values, source.colours)):
             raise ConfigError(
@@ -65,10 +60,7 @@ class SegmenterTask(TiledTask[SegmenterTaskConfig], ImageTask[SegmenterTaskConfi
             )
 
     def build_decoder(self, data: Any, classes: ClassTable | None) -> PixelDecoder:
-        names = None
-        if data.decoder.type == "label_map_decoder":
-            names = ClassNames(chosen_label_map(data.decoder.get().label_map, classes), classes)
-        return PixelDecoder(classes, self.config.losses.ignore_label, names)
+        return PixelDecoder(classes, self.config.losses.ignore_label, stored_names(data, classes))
 
     def build_model(self) -> keras.Model:
         return build_segmenter(self.config.model, self.classes.size)
@@ -81,30 +73,29 @@ class SegmenterTask(TiledTask[SegmenterTaskConfig], ImageTask[SegmenterTaskConfi
         return {"pixel_loss": Loss(self.config.losses.loss_weight * total, count)}
 
     def predict(self, model: Model, inputs: Any, labels: Labels) -> dict[str, tf.Tensor]:
-        ids, logits = self.classes.ids_by_output, tf.cast(model(inputs, training=False), tf.float32)
-        if min(ids) < 0:
-            logits += [-1e4 * (id < 0) for id in ids]
+        ids = self.classes.ids_by_output
+        logits = class_logits(model(inputs, training=False), self.classes)
         whole, info = tf.image.resize(logits, inputs.shape[1:3]), ImageInfo.of(labels["image_info"])
         best = tf.argmax(whole, axis=3, output_type=devices.index_type())
         mask = tf.gather(tf.constant(np.maximum(ids, 0), best.dtype), best)
         return {"mask": mask, "logits": logits, "extent": info.extent, "image_size": info.original}
 
     def joined(self, rows: Iterator[Predicted]) -> Iterator[Predicted]:
-        completed = self.build_serving().completed
+        completed = self._serving.completed
         return ((example, completed(prediction)) for example, prediction in super().joined(rows))
 
     def build_evaluator(self) -> PixelEvaluator:
         return PixelEvaluator(self.classes)
 
     def build_serving(self) -> SegmenterServing:
-        return SegmenterServing(self.serving_parser(), self.config, self.classes)
+        return self._serving
 
     def build_statistics(self, data: Any) -> PixelStatistics:
         return PixelStatistics(self.classes)
 
     def draw(self, example: Example, prediction: Mapping[str, Any]) -> np.ndarray:
         image = example["image"]
-        found = self._drawn(image, self.build_serving().completed(prediction)[LABEL_IMAGE])
+        found = self._drawn(image, self._serving.completed(prediction)[LABEL_IMAGE])
         if LABEL_IMAGE not in example:
             return found
         truth = self._drawn(image, self._ids_of(example[LABEL_IMAGE].astype(np.uint8)))
@@ -125,6 +116,10 @@ class SegmenterTask(TiledTask[SegmenterTaskConfig], ImageTask[SegmenterTaskConfi
         shown = sorted((id for id in names if counts[id]), key=lambda id: -counts[id])
         lines = [(names[id], self._colours[id]) for id in shown]
         return draw_key(draw_label_image(image, ids, self._colours), lines)
+
+    @functools.cached_property
+    def _serving(self) -> SegmenterServing:
+        return SegmenterServing(self.serving_parser(), self.config, self.classes)
 
     @functools.cached_property
     def _colours(self) -> dict[int, Colour]:

@@ -55,6 +55,7 @@ def test_scores_of_one_label_on_paper():
     assert errors == pytest.approx([0, 0.3, 0.5, 0])
     expected = {"accuracy": 0.5, "top_2_accuracy": 0.75, "macro_f1": 0.5}
     expected |= {"precision/cat": 1, "recall/cat": 1 / 3, "precision/dog": 1 / 3, "recall/dog": 1}
+    expected |= {"precision/owl": None, "recall/owl": None}
     assert scores.metrics == pytest.approx(expected)
     assert scores.details[0].rows == [["cat", 1, 2], ["dog", 0, 1]]
 
@@ -66,6 +67,24 @@ def test_scores_of_several_labels_on_paper():
     found = evaluator.result().metrics
     assert found["mAP"] == pytest.approx(((1 + 2 / 3) / 2 + 1) / 2)
     assert (found["accuracy"], found["precision/cat"]) == pytest.approx((1 / 3, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("is_multilabel", "lost", "expected"),
+    [
+        (False, [0], {"accuracy": 1 / 3, "top_5_accuracy": 1 / 3, "recall/cat": 1 / 3}),
+        (True, [0], {"mAP": 1 / 3, "recall/cat": 1 / 3}),
+        (True, [], {"accuracy": 1 / 3}),
+    ],
+)
+def test_an_image_with_nan_is_wrong(is_multilabel, lost, expected):
+    evaluator = ClassEvaluator(NAMES, 5, is_multilabel=is_multilabel)
+    for own, found in [([0], [0.8, 0.1, 0.1]), *[(lost, [np.nan] * 3)] * 2]:
+        evaluator.update({"groundtruth_outputs": own}, {"probabilities": np.array(found)})
+    scores = evaluator.result()
+    assert {name: scores.metrics[name] for name in expected} == pytest.approx(expected)
+    assert "Counted 2 images with NaN or infinite values as wrong" in scores.notes[0]
+    assert "top_5_accuracy" not in [row[0] for row in scores.tables[0].rows]
 
 
 def test_the_loss_is_smoothed_and_makes_classes_count_alike(tmp_path):

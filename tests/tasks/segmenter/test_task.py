@@ -9,13 +9,19 @@ from PIL import Image
 import coldframe
 from coldframe.cli.main import main
 from coldframe.dataloaders.checks import check_sample
+from coldframe.dataloaders.decoders.boxes import ClassNames
+from coldframe.dataloaders.faults import FAULT
 from coldframe.inference.writers.base import Found, ModelFacts
 from coldframe.inference.writers.mask_images import MaskImageWriter
 from coldframe.ops import bilinear
 from coldframe.ops.tiles import windows
-from coldframe.records import masks
+from coldframe.ops.transforms.sample import UNLABELLED
+from coldframe.records import keys, masks
+from coldframe.records.classes import ClassTable
 from coldframe.tasks.segmenter import serving
 from coldframe.tasks.segmenter.config import SegmenterLosses
+from coldframe.tasks.segmenter.decoder import ENCODED, TABLE, PixelDecoder
+from coldframe.tasks.segmenter.evaluator import PixelEvaluator
 from coldframe.tasks.segmenter.losses import pixel_loss
 from coldframe.testing import check_task
 from tests.inference.scenes import crossing, write_video
@@ -91,6 +97,26 @@ def test_classes_come_from_the_masks_of_records_and_iou_from_one_matrix(tmp_path
     ious = {"iou/0": 1 / 2, "iou/4": 3 / 5, "iou/9": 1 / 2}
     expected = {"mean_iou": 1.6 / 3, "pixel_accuracy": 5 / 7, **ious}
     assert evaluator.result().metrics == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("ignored", ["sky", "unknown"])
+def test_the_ignored_value_stays_so_when_classes_go_by_name(ignored):
+    classes = ClassTable.compact({0: "sky", 1: "sea", 2: "sand"})
+    decoder = PixelDecoder(classes, 0, ClassNames({"sky": 0, "sea": 1, "sand": 2}, classes))
+    listed = {keys.LABEL_IMAGE_IDS: [0, 1, 2], keys.LABEL_IMAGE_NAMES: [ignored, "sand", "sea"]}
+    example = decoder.parse(tf.constant(garden_record(blocks(0), changes=listed)))
+    assert example[FAULT] == "" and example[TABLE].numpy()[:3].tolist() == [UNLABELLED, 2, 1]
+
+
+def test_an_image_with_nan_is_wrong_and_a_rare_class_is_to_get_more_weight():
+    evaluator = PixelEvaluator(ClassTable.compact({0: "wall", 1: "crack"}))
+    truth = np.uint8([[0] * 9 + [1]])
+    for logit in (0, np.nan):
+        prediction = {"label_image": 0 * truth, "logits": np.full((1, 1, 2), logit)}
+        evaluator.update({ENCODED: png(truth), TABLE: np.arange(2)}, prediction)
+    scores = evaluator.result()
+    assert (scores.metrics["pixel_accuracy"], scores.metrics["iou/wall"]) == (9 / 20, 9 / 19)
+    assert "1 image with NaN" in scores.notes[0] and "class_weights" in scores.advice[0]
 
 
 @pytest.mark.parametrize(
