@@ -27,7 +27,8 @@ from coldframe.ops.tuning import devices
 from coldframe.records.coco_classes import plain_name
 from coldframe.tasks import fitting
 from coldframe.tasks.box_sizing import BoxSizing
-from coldframe.tasks.serving import SHOWN_FROM, Selection, Serving
+from coldframe.tasks.placement import Placement
+from coldframe.tasks.serving import SHOWN_FROM, Prediction, Selection, Serving, check_threshold
 from coldframe.tasks.tile_merging import whole_prediction
 from coldframe.tasks.tiling import TiledTask
 
@@ -56,6 +57,10 @@ class DetectionServing(Serving):
             "fit": self._fit | {"size": list(self.size or ()), "steps": fitting.steps(self._fit)},
         }
 
+    def placed_back(self, prediction: Prediction, placement: Placement) -> Prediction:
+        boxes = placement.to_original(prediction["boxes"])
+        return prediction | {"boxes": boxes, "image_size": placement.original}
+
     def result(self, prediction: Mapping[str, Any]) -> dict[str, Any]:
         """Without the padding, and with `class_names`."""
         count = int(prediction["num_detections"])
@@ -63,8 +68,7 @@ class DetectionServing(Serving):
         return {**prediction, **real, "class_names": [self._names[id] for id in real["classes"]]}
 
     def selection(self, threshold: float | None, classes: Sequence[str] | None) -> Selection:
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise ConfigError(f"The threshold must be from 0 to 1, not {threshold}.")
+        check_threshold(threshold)
         ids = list(self._names) if classes is None else [*map(self._id_of, classes)]
 
         def select(prediction: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,14 +13,22 @@ from coldframe.dataloaders.images import decode_image
 from coldframe.dataloaders.parser import Parsed, Parser
 from coldframe.datasets.images import IMAGE_SUFFIXES, as_rgb, stored_image, unchanged_file
 from coldframe.errors import ConfigError, DataError
+from coldframe.tasks.placement import Placement, fitted
 
 ServingInputs = dict[str, Any]
 """One example's inputs, under the names of `Serving.spec`."""
 Prediction = dict[str, Any]
+Predict = Callable[[ServingInputs], Prediction]
+"""The model or one of its exports, on one example."""
 Selection = Callable[[Mapping[str, Any]], dict[str, Any]]
 """Leaves of one example's prediction what the user has asked for."""
 SHOWN_FROM = "shown_from"
 """In a prediction that is to be drawn: the score from which a detection is shown."""
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise ConfigError(f"The threshold must be from 0 to 1, not {threshold}.")
 
 
 def read_pixels(path: str) -> np.ndarray:
@@ -109,6 +117,23 @@ class Serving:
         """`parse` for `fixed_spec`, in ops that TFLite and ONNX have."""
         return self.parse(given)
 
+    def predict_fixed(
+        self, given: ServingInputs, spec: dict[str, tf.TensorSpec], predict: Predict
+    ) -> Prediction:
+        """For inputs of any size, from an export of this `fixed_spec`, as its users get it.
+
+        An image is fitted as the contract's `fit` says, or else stretched.
+        """
+        if "image" not in spec or spec["image"].shape.is_compatible_with(given["image"].shape):
+            return predict(given)
+        size, fit = np.array(spec["image"].shape[:2]), self.contract().get("fit", {})
+        pixels, placement = fitted(given["image"], size, fit)
+        return self.placed_back(predict(given | {"image": pixels}), placement)
+
+    def placed_back(self, prediction: Prediction, placement: Placement) -> Prediction:
+        """The prediction for an image, from that for its fitted pixels."""
+        return prediction
+
     def contract(self) -> dict[str, Any]:
         """What an export's users must know of its inputs and outputs, as JSON."""
         return {"image": "uint8 RGB pixels, upright"}
@@ -145,6 +170,10 @@ class Serving:
         """The inputs within an example that the decoder has loaded."""
         return self.accept({name: example[name] for name in self.spec if name in example})
 
+    def predict_record(self, example: Example, predict: Predict) -> Prediction:
+        """What validation would predict for an example that the decoder has loaded."""
+        return predict(self.from_record(example))
+
     def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
         """One example's prediction as entries of `predictions.json`, less the file's name."""
         return [{name: np.asarray(value).tolist() for name, value in prediction.items()}]
@@ -160,8 +189,12 @@ class Serving:
 
     def selection(self, threshold: float | None, classes: Sequence[str] | None) -> Selection:
         """For results that score `threshold` or more, and are of these classes."""
-        if threshold is not None or classes is not None:
-            raise ConfigError("--threshold and --classes are for a detector. Leave them out.")
+        if classes is not None:
+            raise ConfigError("--classes is for a detector. Leave it out.")
+        if threshold is not None:
+            raise ConfigError(
+                "--threshold is for a detector, or a classifier with several labels. Leave it out."
+            )
         return dict
 
     def finish(

@@ -10,11 +10,12 @@ from coldframe.configs.skeleton import Skeleton
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.parser import Parsed, Parser
 from coldframe.errors import DataError, UserError
+from coldframe.ops.affine import Affine
 from coldframe.tasks import fitting
 from coldframe.tasks.keypoints.config import KeypointModel
 from coldframe.tasks.keypoints.crops import Crop
 from coldframe.tasks.keypoints.parser import geometry
-from coldframe.tasks.serving import Serving, ServingInputs
+from coldframe.tasks.serving import Predict, Prediction, Serving, ServingInputs
 
 
 class KeypointServing(Serving):
@@ -43,6 +44,14 @@ class KeypointServing(Serving):
     def parse_fixed(self, given: ServingInputs) -> Parsed:
         size = tf.constant(self._model.size, tf.float32)
         return given["image"], {"transform": tf.eye(2, 3), "extent": size, "image_size": size}
+
+    def predict_fixed(
+        self, given: ServingInputs, spec: dict[str, tf.TensorSpec], predict: Predict
+    ) -> Prediction:
+        crop, labels = self.parse({name: tf.constant(given[name]) for name in self.spec})
+        found = predict({"image": crop.numpy()})
+        points = Affine(labels["transform"]).inverse().points(tf.constant(found["keypoints"]))
+        return found | {"keypoints": points.numpy(), "image_size": labels["image_size"].numpy()}
 
     def contract(self) -> dict[str, Any]:
         return super().contract() | {

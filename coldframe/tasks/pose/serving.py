@@ -21,7 +21,7 @@ from coldframe.tasks.pose.config import PoseTaskConfig
 from coldframe.tasks.pose.parser import model_input
 from coldframe.tasks.pose.pictures import draw_poses
 from coldframe.tasks.pose.retrieval import nearest
-from coldframe.tasks.serving import Serving, ServingInputs
+from coldframe.tasks.serving import Predict, Prediction, Serving, ServingInputs
 
 Entry = dict[str, Any]
 NEIGHBOURS = 5
@@ -106,6 +106,13 @@ class PoseServing(Serving):
             scores = np.ones(len(points))
         order = [profile.joint_roles.index(role) for role in self._profile.joint_roles]
         return {"keypoints": np.column_stack([points[:, ::-1], scores])[order].astype(np.float32)}
+
+    def predict_record(self, example: Example, predict: Predict) -> Prediction:
+        """Of each of validation's views. Normalising one again leaves it as it is."""
+        tensors = tf.nest.map_structure(tf.constant, example)
+        views, _ = self.parser(tensors, tf.zeros([2], tf.int64))
+        found = [predict({"keypoints": view[:, [1, 0, 2]]}) for view in views.numpy()]
+        return {name: np.stack([one[name] for one in found]) for name in found[0]}
 
     def entries(self, prediction: Mapping[str, Any]) -> list[Entry]:
         return [{k: np.asarray(v, float).round(6).tolist() for k, v in prediction.items()}]

@@ -10,8 +10,10 @@ from coldframe.dataloaders.parser import Parser
 from coldframe.records import masks
 from coldframe.records.classes import ClassTable
 from coldframe.tasks import fitting
+from coldframe.tasks.interpolation import tent_weights
+from coldframe.tasks.placement import Placement
 from coldframe.tasks.segmenter.config import SegmenterTaskConfig, SourceMasks
-from coldframe.tasks.serving import Selection, Serving
+from coldframe.tasks.serving import Prediction, Selection, Serving
 
 VALUES_AT_ONCE = 2**22
 
@@ -35,6 +37,10 @@ class SegmenterServing(Serving):
             "mask_files": (self._config.source_masks or SourceMasks()).as_dict(),
             "fit": fit | {"size": list(self.size or ()), "steps": fitting.pixel_steps(fit)},
         }
+
+    def placed_back(self, prediction: Prediction, placement: Placement) -> Prediction:
+        extent = prediction["extent"] * placement.original * placement.scale / placement.size
+        return prediction | {"extent": extent, "image_size": placement.original}
 
     def completed(self, prediction: Mapping[str, Any]) -> dict[str, Any]:
         """With LABEL_IMAGE: the uint8 id of each pixel of the original image."""
@@ -93,15 +99,13 @@ def best_outputs(logits: np.ndarray, shares: np.ndarray, size: Sequence[int]) ->
     It takes a band of rows at a time, so memory does not grow as classes times pixels.
     """
     axes = zip(size, logits.shape[:2], shares, strict=True)
-    down, across = (_weights(count, cells, share) for count, cells, share in axes)
+    down, across = (
+        tent_weights((np.arange(count) + 0.5) / count * share * cells, cells)
+        for count, cells, share in axes
+    )
     planes, band = logits.transpose(2, 0, 1), max(VALUES_AT_ONCE // (size[1] * logits.shape[2]), 1)
     bands = (down[row : row + band] @ planes @ across.T for row in range(0, size[0], band))
     return np.concatenate([values.argmax(axis=0).astype(np.uint8) for values in bands])
-
-
-def _weights(count: int, cells: int, share: float) -> np.ndarray:
-    places = ((np.arange(count) + 0.5) / count * share * cells - 0.5).clip(0, cells - 1)
-    return np.asarray(np.maximum(1 - np.abs(places[:, None] - np.arange(cells)), 0), np.float32)
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:
