@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 import shutil
 from html.parser import HTMLParser
 
@@ -256,6 +257,24 @@ def test_an_int8_export_has_int8_convolutions_and_keeps_the_score(trained, expor
     tensors = Interpreter(path).get_tensor_details()
     kernels = [t for t in tensors if len(t["shape"]) == 4 and list(t["shape"][1:3]) == [3, 3]]
     assert {t["dtype"] for t in kernels if t["shape"][0] > 1} == {np.int8}
+
+
+@pytest.mark.slow
+def test_a_benchmark_scores_each_file_that_it_keeps(trained, tmp_path, capsys):
+    folder, line = trained
+    params = shutil.copytree(folder / "run", tmp_path / "run") / "params.yaml"
+    params.write_text(params.read_text().replace(f"{folder}/data/", f"{folder}/moved/"))
+    assert main(["export", f"--model_dir={params.parent}", "--benchmark", f"--out={tmp_path}"]) == 0
+    printed = capsys.readouterr().out
+    found = re.findall(r"^ +(\w+(?: int8)?) +([\d.]+) +[\d.,]+ +([\d.]+)", printed, re.M)
+    rows = {name: (float(size), float(score)) for name, size, score in found}
+    assert "all 12 validation examples" in printed and "first fitted" in printed
+    for name in ("checkpoint", "SavedModel"):
+        assert rows[name][1] == pytest.approx(line["AP"], abs=6e-4)
+    kept = {"ONNX": "model.onnx", "TFLite": "model.tflite", "TFLite int8": "model_int8.tflite"}
+    for name, file in kept.items():
+        assert rows[name][0] == pytest.approx((tmp_path / file).stat().st_size / 1e6, abs=6e-4)
+        assert rows[name][1] == pytest.approx(line["AP"], abs=0.05)
 
 
 @pytest.mark.slow

@@ -1,10 +1,11 @@
 """Writes an export, checks it in its own runtime, and only then puts it in place."""
 
+import contextlib
 import json
 import os
 import tempfile
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -24,6 +25,17 @@ FORMATS = ("saved_model", "tflite", "onnx", "hub")
 CHECKED, CALIBRATED = 8, 100
 FLOAT_TOLERANCE = 0.005
 """The limit on the mean of `Serving.difference`, where 0 is equal and 1 unrelated."""
+
+
+class Staged(NamedTuple):
+    """An export that has passed its check, in a temporary folder."""
+
+    path: str
+    format: str
+    spec: dict[str, tf.TensorSpec]
+    runner: graphs.Runner
+    difference: float
+    contract: dict[str, Any]
 
 
 def export(
@@ -50,13 +62,17 @@ def export(
     gpus.claim()
     # The other runtimes are CPUs' too, and a GPU would round the expected values to TF32.
     with devices.on_host():
-        return _export(os.path.expanduser(model_dir), side, out, format, size, int8, sample)
+        predictor = load(model_dir, image_size=side)
+        with staged(predictor, format, size, int8, sample) as made:
+            publish(made, out)
+    return made.difference
 
 
-def _export(
-    run: str, side: Any, out: str, format: str, image_size: Any, int8: bool, sample: Sequence[str]
-) -> float:
-    serving = (predictor := load(run, image_size=side)).serving
+@contextlib.contextmanager
+def staged(
+    predictor: Predictor, format: str, image_size: Any, int8: bool, sample: Sequence[str]
+) -> Iterator[Staged]:
+    serving = predictor.serving
     is_fixed = bool(image_size) or format not in (*serving.any_size_formats, "hub")
     if is_fixed and not serving.has_fixed_form:
         raise ConfigError(f"This task has no {format} form. Use --format=saved_model.")
@@ -71,29 +87,29 @@ def _export(
     examples = _examples(predictor, sample, int8)
     if is_fixed:
         examples = [samples.to_fixed(given, spec) for given in examples]
-    feeds = [
-        {name: np.asarray(given[name], s.dtype.as_numpy_dtype)[None] for name, s in spec.items()}
-        for given in examples
-    ]
+    feeds = [graphs.feed(given, spec) for given in examples]
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "export")
-        runner = _write_and_reload(predictor, run, path, format, spec, feeds if int8 else None)
+        runner = _write_and_reload(predictor, path, format, spec, feeds if int8 else None)
         results = [runner(feed) for feed in feeds[:CHECKED]]
         expected = _expected(predictor, spec, format, examples, feeds)
         difference = _compare(predictor, expected, results, format, int8)
-        if format == "hub":
-            hub.publish(path, out)
-        else:
-            contract = _contract(predictor, format, spec, results[0])
-            _publish(path, out, format, json.dumps(contract, indent=2) + "\n")
-    return difference
+        contract = {} if format == "hub" else _contract(predictor, format, spec, results[0])
+        yield Staged(path, format, spec, runner, difference, contract)
+
+
+def publish(made: Staged, out: str) -> None:
+    if made.format == "hub":
+        hub.publish(made.path, out)
+    else:
+        _publish(made.path, out, made.format, json.dumps(made.contract, indent=2) + "\n")
 
 
 def _write_and_reload(
-    predictor: Predictor, run: str, path: str, format: str, spec: Any, calibration: list[Any] | None
+    predictor: Predictor, path: str, format: str, spec: Any, calibration: list[Any] | None
 ) -> graphs.Runner:
     if format == "hub":
-        hub.write(predictor, path, run)
+        hub.write(predictor, path, predictor.model_dir)
         return hub.reload(path)
     if format == "saved_model":
         saved_model.write(predictor, path)
@@ -118,10 +134,11 @@ def _check_request(out: str, format: str, image_size: Any, int8: bool) -> None:
     if format == "hub":
         hub.check_out(out)
     else:
-        _check_out(out, format)
+        check_out(out, format)
 
 
-def _check_out(out: str, format: str) -> None:
+def check_out(out: str, format: str) -> None:
+    """Raises if a file that is no earlier export stands in the way."""
     description = _contract_path(out, format)
     outputs.check(description, outputs.is_description)
     is_described = files.exists(description) and files.size(description) > 0
@@ -141,11 +158,11 @@ def _check_out(out: str, format: str) -> None:
 def _examples(predictor: Predictor, sample: Sequence[str], int8: bool) -> list[ServingInputs]:
     if examples := samples.real_samples(predictor, sample, CALIBRATED if int8 else CHECKED):
         return examples
+    has_data = predictor.task.config.train_data.is_set
     if int8:
-        raise DataError(
-            "int8 needs real inputs, and the run's data is gone. Give some to --sample."
-        )
-    why = "The run's data is gone" if predictor.task.config.train_data.is_set else "It has no data"
+        lack = "the run's data is gone" if has_data else "the model has no data"
+        raise DataError(f"int8 needs real inputs, and {lack}. Give some to --sample.")
+    why = "The run's data is gone" if has_data else "It has no data"
     log.warning(f"{why}, so the export is checked on noise. --sample does better.")
     return [samples.noise_sample(predictor)]
 

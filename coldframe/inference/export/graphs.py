@@ -29,6 +29,11 @@ def batched(spec: dict[str, tf.TensorSpec], size: int | None) -> dict[str, tf.Te
     return {name: tf.TensorSpec([size, *s.shape], s.dtype, name) for name, s in spec.items()}
 
 
+def feed(given: dict[str, Any], spec: dict[str, tf.TensorSpec]) -> dict[str, np.ndarray]:
+    """One example's inputs, as a Runner takes them."""
+    return {name: np.asarray(given[name], s.dtype.as_numpy_dtype)[None] for name, s in spec.items()}
+
+
 def fixed_function(predictor: Predictor, spec: dict[str, tf.TensorSpec]) -> Any:
     """A tf.function with static shapes and a batch of one, taking the inputs in `spec`'s order."""
 

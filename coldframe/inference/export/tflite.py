@@ -35,15 +35,12 @@ def write(
     Path(path).write_bytes(content)
 
 
-def reload(path: str) -> Runner:
+def reload(path: str, threads: int | None = None) -> Runner:
     with held_back_output():
-        runner = _interpreter_class()(model_path=path).get_signature_runner()
-
-    def run(inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        with held_back_output():
-            return dict(runner(**inputs))
-
-    return run
+        interpreter = _interpreter_class()(model_path=path, num_threads=threads)
+        interpreter.allocate_tensors()  # It announces its delegate here, or else in the first run.
+        runner = interpreter.get_signature_runner()
+    return lambda inputs: dict(runner(**inputs))
 
 
 def _interpreter_class() -> Any:
