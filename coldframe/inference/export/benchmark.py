@@ -67,7 +67,8 @@ def benchmark(
 
 class _Bench:
     def __init__(self, run: str, image_size: ImageSize, sample: Sequence[str], limit: int) -> None:
-        side, self._size = (image_size, None) if isinstance(image_size, int) else (None, image_size)
+        side = image_size if isinstance(image_size, int) else None
+        self._size = None if side else image_size
         self.predictor, self._sample = load(run, image_size=side), sample
         self._validation: ValidationSample | None = None
         self._no_score, self._is_fitted = "", False

@@ -81,5 +81,5 @@ class ValidationSample:
     def _means(self, loaded: Any, prediction: Any) -> Any:
         parsed = self._parser(loaded, tf.zeros([2], tf.int64))
         batch, found = tf.nest.map_structure(lambda v: tf.expand_dims(v, 0), (parsed, prediction))
-        _, labels = self._task.prepare(*batch, training=False)
+        _, labels = self._task.prepare(batch[0], batch[1], training=False)
         return self._task.compute_metrics(labels, found)
