@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 GARDEN_VENV ?= .venv-garden
+PEERS_VENV ?= .venv-peers
 
 TPU_VENV ?= .venv-tpu
 # The CUDA libraries are several GB, so only a machine with an NVIDIA driver gets them.
@@ -8,7 +9,7 @@ GPU_EXTRA ?= $(shell command -v nvidia-smi > /dev/null && echo '[gpu]')
 
 export NO_GCE_CHECK = true
 
-.PHONY: demo tpu test test-slow lint site parity bench docs
+.PHONY: demo tpu test test-slow lint site parity bench bench-peers docs
 
 demo: $(VENV)/.demo
 	$(VENV)/bin/python train.py --experiment=retinanet_coco --config_file=configs/demo.yaml
@@ -34,6 +35,9 @@ parity: $(GARDEN_VENV)/.garden
 bench: $(GARDEN_VENV)/.garden
 	$(GARDEN_VENV)/bin/python -m benchmarks.beside_garden
 
+bench-peers: $(VENV)/.test $(PEERS_VENV)/.peers
+	$(VENV)/bin/python -m benchmarks.beside_peers --peers=$(PEERS_VENV)/bin/python
+
 # Rewrites the generated pages and the golden configs.
 docs: $(VENV)/.core
 	$(VENV)/bin/python tools/generate.py
@@ -43,7 +47,7 @@ tpu: | $(TPU_VENV)/bin/python
 	$(TPU_VENV)/bin/python -m pip install -r requirements-tpu.txt
 	$(TPU_VENV)/bin/python -m pip install --no-deps -e .
 
-$(VENV)/bin/python $(GARDEN_VENV)/bin/python $(TPU_VENV)/bin/python:
+$(VENV)/bin/python $(GARDEN_VENV)/bin/python $(PEERS_VENV)/bin/python $(TPU_VENV)/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)
 
 $(VENV)/.core: pyproject.toml constraints.txt | $(VENV)/bin/python
@@ -63,4 +67,8 @@ $(VENV)/.test: pyproject.toml constraints.txt requirements-oracles.txt | $(VENV)
 # Model Garden pins an older TensorFlow, so it gets an environment and constraints of its own.
 $(GARDEN_VENV)/.garden: pyproject.toml constraints-garden.txt | $(GARDEN_VENV)/bin/python
 	$(GARDEN_VENV)/bin/python -m pip install -q -c constraints-garden.txt -e ".[garden,test]"
+	touch $@
+
+$(PEERS_VENV)/.peers: requirements-peers.txt | $(PEERS_VENV)/bin/python
+	$(PEERS_VENV)/bin/python -m pip install -q -r requirements-peers.txt
 	touch $@

@@ -1,40 +1,18 @@
 """Times coldframe beside Model Garden, on the same real images: `make bench`.
 
-    python -m benchmarks.beside_garden [--shared=FOLDER] [--rounds=5] [GROUP ...]
-
-For each group of rows, each side runs in a fresh process. They take turns, so that a drift in the
-machine's speed touches both, and a ratio is the median of the ratios of the rounds.
+python -m benchmarks.beside_garden [--shared=FOLDER] [--rounds=5] [GROUP ...]
 """
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks.sides.settings import step_overrides
+from benchmarks import turns
+from benchmarks.folders import photo_folder
+from benchmarks.sides.settings import mobilenet_launch
+from benchmarks.turns import CPU, PEAK, WALL, Row, Side
 from coldframe.datasets import convert
 
-QUIET = {"NO_GCE_CHECK": "true", "TF_CPP_MIN_LOG_LEVEL": "3", "CUDA_VISIBLE_DEVICES": ""}
-Figures = dict[str, float]
-
-
-class Row(NamedTuple):
-    title: str
-    unit: str
-    """A key of the figures that a side answers with."""
-    theirs: str
-    ours: str
-    other_side: str = "garden"
-    """Who does `theirs`."""
-
-
-CPU, WALL, PEAK = "CPU ms", "wall ms", "peak MB"
 GROUPS = {
     "inputs": [
         Row("RetinaNet 640 input per image, targets: device", CPU, "input", "device_input"),
@@ -42,6 +20,7 @@ GROUPS = {
         Row("The same with targets: host", CPU, "input", "host_input"),
         Row("targets: device beside decoding alone", CPU, "device_input", "decoding", "ours"),
     ],
+    "photos": [Row("RetinaNet 640 input from 4000x3000", CPU, "photo_input", "photo_input")],
     "yolo": [
         Row("YOLO 512 mosaic per image, targets: device", CPU, "mosaic", "device_mosaic"),
         Row("The same with targets: host", CPU, "mosaic", "host_mosaic"),
@@ -58,103 +37,45 @@ GROUPS = {
     "nms": [Row("Box decoding and NMS per image", WALL, "detect", "detect")],
     "scoring": [Row("COCO scoring per image, of 5,000", WALL, "score", "score")],
     "memory": [Row("A process that reads RetinaNet 640 input", PEAK, "input", "device_input")],
-    "launch": [Row("Launch to the end of the first step, MobileNetV2", WALL, "launch", "launch")],
 }
-MOST_ROUNDS = {"nms": 2, "scoring": 2, "memory": 2, "launch": 3}
-LAUNCHERS = {
-    "garden": (["-m", "official.vision.train"], "steps/sec"),
-    "ours": (["train.py"], "Saved "),
-}
+MOST_ROUNDS = {"nms": 2, "scoring": 2, "memory": 2, "launch": 3, "photos": 3}
+LAUNCHERS = (["-m", "official.vision.train"], "steps/sec"), (["train.py"], "Saved ")
 """Each side's command, and what it prints once a step is done. Ours has saved a checkpoint too."""
 
 
-class Side:
-    def __init__(self, name: str, records: str, settings: str) -> None:
-        self._name, self._records, self._settings = name, records, settings
-        self._process: subprocess.Popen[str] | None = None
-
-    def measure(self, work: str) -> Figures:
-        if work == "launch":
-            return self._launch()
-        self._process = process = self._process or subprocess.Popen(
-            [sys.executable, "-m", f"benchmarks.sides.{self._name}", self._records, self._settings],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | QUIET,
-        )
-        assert process.stdin and process.stdout
-        print(work, file=process.stdin, flush=True)
-        return json.loads(process.stdout.readline() or sys.exit(f"{self._name}: {work} failed."))
-
-    def close(self) -> None:
-        if self._process:
-            self._process.communicate()
-
-    def _launch(self) -> Figures:
-        program, sign = LAUNCHERS[self._name]
-        overrides = step_overrides(self._records)
-        overrides["trainer"] |= {"train_steps": 1, "steps_per_loop": 1, "summary_interval": 1}
-        with tempfile.TemporaryDirectory() as folder:
-            flags = ["--experiment=retinanet_mobile_coco", "--mode=train", f"--model_dir={folder}"]
-            flags += [f"--config_file={self._settings}/coco_mobilenetv2_tpu.yaml"]
-            flags += [f"--params_override={json.dumps(overrides)}"]
-            start, output = time.perf_counter(), []
-            with subprocess.Popen(
-                [sys.executable, "-u", *program, *flags],
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                env=os.environ | QUIET,
-            ) as process:
-                for line in process.stdout or ():
-                    output.append(line)
-                    if sign in line:
-                        process.kill()
-                        return {WALL: 1000 * (time.perf_counter() - start)}
-        sys.exit("".join(output))
-
-
-def run_group(rows: list[Row], rounds: int, records: str, settings: str) -> None:
-    sides = {name: Side(name, records, settings) for name in ("garden", "ours")}
-    turns = [turn for row in rows for turn in ((row.other_side, row.theirs), ("ours", row.ours))]
-    figures: dict[tuple[str, str], list[Figures]] = {turn: [] for turn in turns}
-    try:
-        for _ in range(rounds):
-            for (side, work), measured in figures.items():
-                measured.append(sides[side].measure(work))
-    finally:
-        for process in sides.values():
-            process.close()
-    for row in rows:
-        theirs = [measured[row.unit] for measured in figures[row.other_side, row.theirs]]
-        own = [measured[row.unit] for measured in figures["ours", row.ours]]
-        ratios = [a / b for a, b in zip(theirs, own, strict=True)]
-        cells = [row.title, row.unit, *map(spread, (theirs, own, ratios))]
-        print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def spread(values: list[float]) -> str:
-    middle = statistics.median(values)
-    digits = 0 if middle >= 100 else 1 if middle >= 3 else 2
-    return f"{middle:,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
+def launches(rounds: int, records: str, settings: str) -> None:
+    figures: tuple[list[turns.Figures], ...] = [], []
+    for _ in range(rounds):
+        for (program, sign), measured in zip(LAUNCHERS, figures, strict=True):
+            with tempfile.TemporaryDirectory() as folder:
+                flags = mobilenet_launch(records, settings, folder)
+                measured.append(turns.time_until(sign, [*program, *flags]))
+    turns.print_row("Launch to the end of the first step, MobileNetV2", WALL, *figures)
 
 
 def main() -> None:
+    names = [*GROUPS, "launch"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=list(GROUPS), help=", ".join(GROUPS))
+    parser.add_argument("groups", nargs="*", default=names, help=", ".join(names))
     parser.add_argument("--shared", default="../shared/data", help="has coco_tiny and garden_yaml")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
+    coco, settings = Path(args.shared, "coco_tiny"), f"{args.shared}/garden_yaml"
     with tempfile.TemporaryDirectory() as folder:
-        convert(Path(args.shared, "coco_tiny"), records := Path(folder, "records"))
+        convert(coco, boxes := Path(folder, "records"))
         for task in {"classes", "pixels"} & set(args.groups):
-            convert(Path(args.shared, "coco_tiny"), Path(folder, task), task=task)
-        print("| Work | Unit | Model Garden | coldframe | Times less |\n|---|---|---|---|---|")
+            convert(coco, Path(folder, task), task=task)
+        if "photos" in args.groups:
+            convert(photo_folder(coco, Path(folder, "photo")), Path(folder, "photos"))
+        turns.print_heading("Model Garden")
         for name in args.groups:
             rounds = min(args.rounds, MOST_ROUNDS.get(name, args.rounds))
-            own = Path(folder, name) if Path(folder, name).exists() else records
-            run_group(GROUPS[name], rounds, f"{own}/train-*", f"{args.shared}/garden_yaml")
+            records = f"{Path(folder, name) if Path(folder, name).exists() else boxes}/train-*"
+            if name == "launch":
+                launches(rounds, records, settings)
+            else:
+                sides = {side: Side(side, records, settings) for side in ("garden", "ours")}
+                turns.run_group(GROUPS[name], rounds, sides)
 
 
 if __name__ == "__main__":

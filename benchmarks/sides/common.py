@@ -1,60 +1,46 @@
-"""What both sides of `beside_garden` share: the workloads' inputs, and how they are timed."""
+"""What the sides on TensorFlow share: kinds of work, and their inputs."""
 
-import json
-import resource
-import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from benchmarks.sides.settings import BATCH
+from benchmarks.sides.serving import Work
+from benchmarks.sides.settings import BATCH, IMAGES_PER_TURN
 
-IMAGES_PER_TURN, SCORED_IMAGES = 200, 5000
+SCORED_IMAGES = 5000
 ANCHORS, CLASSES = 76725, 91
-Work = Callable[[], float]
-"""Does one turn, and gives the number of units that it did."""
 
 
-def serve(workloads: dict[str, Callable[[], Work]]) -> None:
-    """Answers each name on standard input with that workload's figures per unit, as JSON."""
-    answers, sys.stdout = sys.stdout, sys.stderr  # pycocotools prints.
-    ready: dict[str, Work] = {}
-    for name in map(str.strip, sys.stdin):
-        if name not in ready:
-            ready[name] = workloads[name]()
-            if name != "score":  # It has nothing to warm up, and takes minutes.
-                ready[name]()
-        cpu, wall = _settled_clock(), time.perf_counter()
-        units = ready[name]()
-        figures = {
-            "wall ms": 1000 * (time.perf_counter() - wall) / units,
-            "CPU ms": 1000 * (_settled_clock() - cpu) / units,
-            "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-        }
-        print(json.dumps(figures), file=answers, flush=True)
-
-
-def _settled_clock() -> float:
-    """CPU time once prefetching has stopped, so buffers are as full at the end as at the start."""
-    while True:
-        before = time.process_time()
-        time.sleep(0.15)
-        if time.process_time() - before < 0.005:
-            return time.process_time()
-
-
-def reading(dataset: tf.data.Dataset, then: Callable[..., Any] = lambda *batch: None) -> Work:
+def reading(
+    dataset: tf.data.Dataset,
+    then: Callable[..., Any] = lambda *batch: None,
+    images: int = IMAGES_PER_TURN,
+) -> Work:
     batches = iter(dataset)
 
     def turn() -> float:
-        for _ in range(IMAGES_PER_TURN // BATCH):
+        for _ in range(images // BATCH):
             then(*next(batches))
-        return IMAGES_PER_TURN
+        return images
 
     return turn
+
+
+def training(config: Any, steps: int) -> Work:
+    """coldframe's. Its modules are imported here, since Model Garden's side needs Keras 2."""
+    from coldframe.engine.learner import Learner
+    from coldframe.engine.startup import import_tensorflow_quietly
+    from coldframe.engine.strategy import build_cluster
+    from coldframe.engine.train_loop import TrainLoop
+    from coldframe.tasks.base import get_task
+
+    import_tensorflow_quietly()  # As train.py does. It also sets the allocator.
+    task = get_task(config.task)
+    config.task = task.resolve()
+    loop = TrainLoop(Learner(config, task, build_cluster(config.runtime)), [])
+    return lambda: loop.run(steps).steps * config.examples_per_step
 
 
 def calling(function: Callable[..., Any], *arguments: Any, times: int = 3, units: int = 1) -> Work:

@@ -14,6 +14,7 @@ from official.vision.modeling.layers import detection_generator
 from official.vision.ops import anchor
 
 from benchmarks.sides import common, settings
+from benchmarks.sides.serving import Work, serve
 
 RECORDS, YAML = sys.argv[1:]
 
@@ -25,18 +26,18 @@ def experiment(name: str, file: str | None, overrides: dict[str, Any]) -> Any:
     return config
 
 
-def training_input(name: str, file: str | None = None) -> common.Work:
+def training_input(name: str, file: str | None = None) -> Work:
     config = experiment(name, file, settings.input_overrides(RECORDS)).task
     return common.reading(task_factory.get_task(config).build_inputs(config.train_data))
 
 
-def whole_image_input(kind: str) -> common.Work:
+def whole_image_input(kind: str) -> Work:
     overrides = settings.whole_image_overrides(RECORDS, kind)
     config = experiment(settings.RECIPES[kind], None, overrides).task
     return common.reading(task_factory.get_task(config).build_inputs(config.train_data))
 
 
-def training(name: str, file: str | None, steps: int) -> common.Work:
+def training(name: str, file: str | None, steps: int) -> Work:
     config = experiment(name, file, settings.step_overrides(RECORDS))
     task = task_factory.get_task(config.task)
     trainer = train_utils.create_trainer(config, task, train=True, evaluate=False)
@@ -48,7 +49,7 @@ def training(name: str, file: str | None, steps: int) -> common.Work:
     return turn
 
 
-def detect() -> common.Work:
+def detect() -> Work:
     config = exp_factory.get_exp_config("retinanet_resnetfpn_coco").task.model.detection_generator
     generate = detection_generator.MultilevelDetectionGenerator(nms_version=config.nms_version)
     anchors = anchor.build_anchor_generator(3, 7, 3, [0.5, 1.0, 2.0], 4.0)((640, 640))
@@ -58,7 +59,7 @@ def detect() -> common.Work:
     return common.calling(generate, *arguments, times=2, units=2)
 
 
-def score() -> common.Work:
+def score() -> Work:
     images = common.scored_images()
 
     def turn() -> float:
@@ -79,14 +80,14 @@ def score() -> common.Work:
     return turn
 
 
-def assign(count: int) -> common.Work:
+def assign(count: int) -> Work:
     anchors = anchor.build_anchor_generator(3, 7, 3, [0.5, 1.0, 2.0], 4.0)((640, 640))
     label = anchor.AnchorLabeler().label_anchors
     boxes, classes = common.random_boxes(count), tf.ones([count, 1], tf.int64)
     return common.calling(lambda *objects: label(anchors, *objects), boxes, classes)
 
 
-def focal() -> common.Work:
+def focal() -> Work:
     logits, classes = common.logits_and_classes()
     loss = focal_loss.FocalLoss(alpha=0.25, gamma=1.5, reduction="sum")
 
@@ -98,7 +99,7 @@ def focal() -> common.Work:
 
 
 if __name__ == "__main__":
-    common.serve(
+    serve(
         {
             "input": lambda: training_input("retinanet_resnetfpn_coco"),
             "mosaic": lambda: training_input("yolo_darknet", "yolov4_512_tpu"),

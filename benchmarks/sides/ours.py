@@ -8,10 +8,7 @@ import tensorflow as tf
 
 import coldframe
 from benchmarks.sides import common, settings
-from coldframe.engine.learner import Learner
-from coldframe.engine.startup import import_tensorflow_quietly
-from coldframe.engine.strategy import build_cluster
-from coldframe.engine.train_loop import TrainLoop
+from benchmarks.sides.serving import Work, serve
 from coldframe.ops.losses import focal_loss
 
 RECORDS, YAML = sys.argv[1:]
@@ -28,33 +25,36 @@ def build_task(
     return coldframe.get_task(experiment(name, file, settings.input_overrides(RECORDS), form).task)
 
 
-def training_input(task: Any, prepares: bool = False) -> common.Work:
+def training_input(task: Any, prepares: bool = False) -> Work:
     dataset = task.build_inputs(task.resolve().train_data)
     return (
         common.reading(dataset, tf.function(task.prepare)) if prepares else common.reading(dataset)
     )
 
 
-def whole_image_input(kind: str) -> common.Work:
+def photo_input() -> Work:
+    task = build_task()
+    return common.reading(
+        task.build_inputs(task.resolve().train_data), images=settings.PHOTOS_PER_TURN
+    )
+
+
+def whole_image_input(kind: str) -> Work:
     overrides = settings.whole_image_overrides(RECORDS, kind)
     return training_input(
         coldframe.get_task(experiment(settings.RECIPES[kind], None, overrides).task)
     )
 
 
-def mosaic(targets: str) -> common.Work:
+def mosaic(targets: str) -> Work:
     return training_input(build_task(targets, "yolo_darknet", "yolov4_512_tpu"))
 
 
-def training(name: str, file: str | None, steps: int) -> common.Work:
-    import_tensorflow_quietly()  # As train.py does. It also sets the allocator.
-    config = experiment(name, file, settings.step_overrides(RECORDS))
-    learner = Learner(config, coldframe.get_task(config.task), build_cluster(config.runtime))
-    loop = TrainLoop(learner, [])
-    return lambda: loop.run(steps).steps * settings.STEP_BATCH
+def training(name: str, file: str | None, steps: int) -> Work:
+    return common.training(experiment(name, file, settings.step_overrides(RECORDS)), steps)
 
 
-def detect() -> common.Work:
+def detect() -> Work:
     task = build_task()
     info = tf.constant([[[640, 640], [640, 640], [1, 1], [0, 0]]] * 2, tf.float32)
 
@@ -65,7 +65,7 @@ def detect() -> common.Work:
     return common.calling(predict, *common.network_outputs(2), info, times=10, units=2)
 
 
-def score() -> common.Work:
+def score() -> Work:
     task, images = build_task(), common.scored_images()
 
     def turn() -> float:
@@ -87,7 +87,7 @@ def score() -> common.Work:
     return turn
 
 
-def decoding() -> common.Work:
+def decoding() -> Work:
     def decode(record: tf.Tensor) -> tuple[tf.Tensor]:
         spec = {"image/encoded": tf.io.FixedLenFeature([], tf.string)}
         encoded = tf.io.parse_single_example(record, spec)["image/encoded"]
@@ -97,7 +97,7 @@ def decoding() -> common.Work:
     return common.reading(records.map(decode, tf.data.AUTOTUNE).batch(settings.BATCH).prefetch(2))
 
 
-def assign(count: int) -> common.Work:
+def assign(count: int) -> Work:
     task = build_task()
     objects = {
         "boxes": common.random_boxes(count)[None],
@@ -107,7 +107,7 @@ def assign(count: int) -> common.Work:
     return common.calling(task.build_parser(task.config.train_data).targets, objects, times=20)
 
 
-def focal() -> common.Work:
+def focal() -> Work:
     def both(logits: tf.Tensor, classes: tf.Tensor, weights: tf.Tensor) -> object:
         return common.gradient_of(lambda x: focal_loss(x, classes, weights, 0.25, 1.5))(logits)
 
@@ -115,9 +115,10 @@ def focal() -> common.Work:
 
 
 if __name__ == "__main__":
-    common.serve(
+    serve(
         {
             "device_input": lambda: training_input(build_task()),
+            "photo_input": photo_input,
             "prepared_input": lambda: training_input(build_task(), prepares=True),
             "host_input": lambda: training_input(build_task("host")),
             "device_mosaic": lambda: mosaic("device"),

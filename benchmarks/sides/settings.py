@@ -1,8 +1,12 @@
-"""Overrides that both sides of `beside_garden` are given, key for key."""
+"""Overrides that both sides of a benchmark are given, key for key."""
 
+import json
 from typing import Any
 
 BATCH, STEP_BATCH, SHUFFLE = 8, 4, 100
+IMAGES_PER_TURN, PHOTOS_PER_TURN = 200, 32
+SMALL_SIDE, SMALL_STEPS, THRESHOLD = 416, 10, 0.25
+"""For the small detectors: their input, their steps in a turn, and the lowest score of a box."""
 RECIPES = {"classes": "resnet_imagenet", "pixels": "seg_deeplabv3plus_pascal"}
 
 
@@ -30,3 +34,16 @@ def step_overrides(records: str) -> dict[str, Any]:
         "task": task,
         "trainer": {"optimizer_config": {"warmup": warmup}},
     }
+
+
+def mobilenet_launch(records: str, yaml_folder: str, model_dir: str) -> list[str]:
+    """The flags of a run of one step."""
+    overrides = step_overrides(records)
+    overrides["trainer"] |= {"train_steps": 1, "steps_per_loop": 1, "summary_interval": 1}
+    return [
+        "--experiment=retinanet_mobile_coco",
+        "--mode=train",
+        f"--model_dir={model_dir}/mobilenet",
+        f"--config_file={yaml_folder}/coco_mobilenetv2_tpu.yaml",
+        f"--params_override={json.dumps(overrides)}",
+    ]
