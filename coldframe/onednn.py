@@ -13,7 +13,17 @@ def prefer_onednn() -> None:
     TensorFlow's own. The variable is read once, as TensorFlow is imported. A value that the user
     has set stays.
     """
-    with contextlib.suppress(OSError), open(CPU_INFO, "rb") as stream:
-        flags = next((line for line in stream if line.startswith(b"flags")), b"")
-        if b"avx2" in flags.split():
-            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    if "avx2" in _flags():
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+def has_bfloat16() -> bool:
+    """Whether oneDNN can multiply in it on this CPU. Emulated, it is slower than float32."""
+    is_capped = "ONEDNN_MAX_CPU_ISA" in os.environ
+    return not is_capped and bool({"avx512_bf16", "amx_bf16"} & _flags())
+
+
+def _flags() -> set[str]:
+    with contextlib.suppress(OSError), open(CPU_INFO, encoding="latin-1") as stream:
+        return set(next((line for line in stream if line.startswith("flags")), "").split())
+    return set()

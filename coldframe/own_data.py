@@ -52,8 +52,8 @@ def train(
     show_log()
     layers = read_layers(config_files, overrides)
     folder = os.fspath(model_dir) if model_dir else None
+    import_tensorflow_quietly(is_command=False)
     config, folder = start_from(os.fspath(data), layers, experiment, folder, minutes)
-    import_tensorflow_quietly()
     from coldframe.engine.run import run
     from coldframe.inference.predictor import load
 

@@ -9,6 +9,7 @@ import pytest
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["ONEDNN_MAX_CPU_ISA"] = "ALL"  # Any cap makes `auto` float32, so every CPU tests alike.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true")
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 

@@ -34,15 +34,19 @@ def explain(reader: Reader, fault: Fault) -> str:
     return f"{fault}{reader.decoder.hint(fault.problem, record)}"
 
 
+def sample_of(reader: Reader, count: int = RECORDS_CHECKED) -> tf.data.Dataset:
+    files = min(len(reader.source.parts), FILES_CHECKED)
+    return reader.source.sample(files, count // files)
+
+
 def check_sample(reader: Reader) -> None:
     """Reads the start of several files, within a few seconds, and raises DataError on a fault."""
-    files = min(len(reader.source.parts), FILES_CHECKED)
-    sample = reader.source.sample(files, RECORDS_CHECKED // files)
-    skipping = reader.data.skip_faulty_records
+    sample, skipping = sample_of(reader), reader.data.skip_faulty_records
+    is_known = tuple(reader.source.parts) in reader.decoder.sound_samples
     faults: list[Fault] = []
     seen, deadline = 0, None
     with explained(reader):
-        for example in loaded_examples(reader, sample):
+        for example in () if is_known else loaded_examples(reader, sample):
             seen += 1
             deadline = deadline or time.monotonic() + SECONDS_ALLOWED
             if example[FAULT]:
@@ -54,7 +58,7 @@ def check_sample(reader: Reader) -> None:
         if not skipping or not faults:
             for fault in reviewed(reader, sample):
                 raise DataError(str(fault))
-        if not seen and next(iter(reader.examples().take(1)), None) is None:
+        if not (seen or is_known) and next(iter(reader.examples().take(1)), None) is None:
             raise DataError(f"{reader.source.parts[0].path}: holds no examples. Check the files.")
     if skipping:
         for fault in reader.source.damage():

@@ -59,6 +59,11 @@ class Decoder:
     def traced_load(self) -> Callable[[Example], Example]:
         return tf.function(lambda example: self.load(example), autograph=False)
 
+    @functools.cached_property
+    def sound_samples(self) -> set[Any]:
+        """The sets of files whose first records it has read without a fault."""
+        return set()
+
     def without_labels(self) -> "Decoder | None":
         """For prediction, a decoder that reads no label, if labels choose this one's examples."""
         return None

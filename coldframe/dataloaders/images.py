@@ -11,6 +11,7 @@ from coldframe.ops.tuning import branches
 WINDOW, ORIGIN, FIT = "window", "image_origin", "fits_in"
 RATIOS = (1, 2, 4, 8)
 """By which a JPEG can be shrunk as it is decoded."""
+PHOTO_SIDE = 2000
 WINDOW_MARGINS = (-2, -2, 3, 3)
 """In pixels. At the edge of what is decoded, colours are interpolated from one side only."""
 UNDECODABLE = (
@@ -42,6 +43,12 @@ def decode_image(encoded: tf.Tensor) -> tf.Tensor:
 def decode_upright(encoded: tf.Tensor) -> tf.Tensor:
     """`decode_image`, turned as its EXIF orientation says."""
     return tf.ensure_shape(_turn(decode_image(encoded), _orientation(encoded)), [None, None, 3])
+
+
+def photo_fit(size: tuple[int, int], zoom: float) -> tuple[float, float]:
+    """A FIT for an input of `size`, which leaves all but photographs exactly as they are."""
+    side = max(max(size) * zoom, PHOTO_SIDE / 2)
+    return side, side
 
 
 def load_image(example: dict[str, Any]) -> dict[str, Any]:

@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.dataloaders.checks import (
-    FILES_CHECKED,
     RECORDS_CHECKED,
     check_sample,
     explained,
     loaded_examples,
+    sample_of,
 )
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.faults import FAULT
@@ -48,10 +48,10 @@ class Sizes(NamedTuple):
 
 def sampled_examples(reader: Reader, count: int = RECORDS_CHECKED) -> Iterator[Example]:
     """The first sound ones of several files, without pixels but with their true size."""
-    files, is_empty = min(len(reader.source.parts), FILES_CHECKED), True
-    sample = reader.source.sample(files, count // files)
+    sample, is_empty, is_sound = sample_of(reader, count), True, True
     with explained(reader):
         for example in itertools.islice(loaded_examples(reader, sample), count):  # Of clips too.
+            is_sound &= not example[FAULT]
             if not example[FAULT]:
                 is_empty = False
                 yield example
@@ -61,6 +61,8 @@ def sampled_examples(reader: Reader, count: int = RECORDS_CHECKED) -> Iterator[E
             f"{reader.source.parts[0].path}: starts with no sound example, so the model cannot be "
             "sized. `coldframe inspect` lists the faults."
         )
+    if is_sound and count == RECORDS_CHECKED and not reader.decoder.expands:
+        reader.decoder.sound_samples.add(tuple(reader.source.parts))
 
 
 def sample_sizes(reader: Reader, boxes: str = "groundtruth_boxes") -> Sizes:

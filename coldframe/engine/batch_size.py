@@ -113,8 +113,7 @@ def _choose(config: ExperimentConfig, task: Task[Any], cluster: Cluster) -> tupl
     written = config.task.train_data.batch_size
     if cluster.device_type != "CPU" and config.trainer.train_epochs == AUTO:
         written = max(written, BUSY)
-    is_one_cpu = cluster.device_type == "CPU" and cluster.replicas == 1
-    if is_one_cpu and written <= FEWEST and cluster.device_memory() >= ROOMY:
+    if cluster.is_one_cpu and written <= FEWEST and cluster.device_memory() >= ROOMY:
         return written, "on a CPU, small batches learn most in a given time"
     fixed, each = memory_of_step(task, compute_dtype(config.runtime, cluster))
     memory = cluster.exchange([cluster.device_memory()]).min()

@@ -29,6 +29,7 @@ from coldframe.dataloaders.reader import PARALLEL_CALLS, Batch, Stream
 from coldframe.dataloaders.streams import as_graph
 from coldframe.errors import UserError
 from coldframe.models.trunk import Trunk
+from coldframe.ops.tuning import devices
 from coldframe.ops.tuning.internals import untuned
 from coldframe.progress import progress
 from coldframe.tasks.base import Task
@@ -94,9 +95,15 @@ class FeatureCache:
         self._folder = folder or files.cache_dir() / "features"
         self._filled: dict[bool, Rows] = {}
         self._prepare = tf.function(task.prepare, autograph=False)
+        # XLA's bfloat16 on a CPU is slower than oneDNN's.
+        compiles = trunk.layer.compute_dtype != "bfloat16" or not devices.is_plain_cpu()
         self._compute = tf.function(
-            lambda x: trunk.layer(x, training=False), autograph=False, jit_compile=True
+            lambda x: trunk.layer(x, training=False), autograph=False, jit_compile=compiles
         )
+
+    def of(self, trunk: Trunk) -> "FeatureCache":
+        """The same for another trunk."""
+        return FeatureCache(self._task, trunk, self._count, self._folder)
 
     def rows(self, data: DataConfig, seed: int) -> Rows:
         """Of the training data or the validation data. Those that are missing are computed."""

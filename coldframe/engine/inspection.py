@@ -1,7 +1,9 @@
 """Reads an experiment's data as training would, and tells what is in it and what is wrong."""
 
+import itertools
 import os
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,11 +14,12 @@ from coldframe.configs.data import DataConfig
 from coldframe.configs.loading.loader import checked_copy
 from coldframe.dataloaders import checks
 from coldframe.dataloaders.faults import FAULT, NOTES, Fault
-from coldframe.dataloaders.reader import Reader
+from coldframe.dataloaders.reader import Batch, Reader
 from coldframe.drawing.plots import plot_statistics
 from coldframe.drawing.sheet import contact_sheet, png_bytes
 from coldframe.engine import outputs
 from coldframe.evaluation.statistics import Description
+from coldframe.ops.tuning import internals
 from coldframe.progress import progress
 from coldframe.tasks.base import Task
 
@@ -87,8 +90,22 @@ def draw_inputs(task: Task[Any], data: DataConfig, count: int, seed: int) -> lis
     data.global_batch_size, data.tf_data_service_address = count, None
     data.seed = seed if data.seed is None else data.seed
     data.shuffle_buffer_size, data.prefetch_buffer_size = min(data.shuffle_buffer_size, 256), 1
-    rows = task.build_inputs(data).unbatch().take(count)
-    drawn = [task.draw_input(*row) for row in rows.as_numpy_iterator()]
+    return _drawn(task, list(task.build_inputs(data).unbatch().take(count).as_numpy_iterator()))
+
+
+def draw_batches(task: Task[Any], batches: Iterable[Batch], count: int) -> list[np.ndarray]:
+    """The first `count` rows."""
+    rows = (
+        tf.nest.map_structure(lambda values, at=at: values.numpy()[at], batch[:2])
+        for batch in batches
+        for at in range(len(batch.position))
+    )
+    return _drawn(task, list(itertools.islice(rows, count)))
+
+
+def _drawn(task: Task[Any], rows: list[tuple[Any, Any]]) -> list[np.ndarray]:
+    with internals.plain_eager_ops():
+        drawn = [task.draw_input(*row) for row in rows]
     return [picture for picture in drawn if picture is not None]
 
 

@@ -1,5 +1,6 @@
 """A task's model and optimiser on their devices, and their state as named arrays."""
 
+import copy
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -20,6 +21,7 @@ from coldframe.engine.strategy import Cluster, compute_dtype
 from coldframe.errors import ConfigError, UserError
 from coldframe.models.trunk import Trunk
 from coldframe.models.weights import named_weights
+from coldframe.ops.tuning import internals
 from coldframe.tasks.base import Task
 
 
@@ -28,7 +30,8 @@ def build_model(task: Task[Any], dtype: str = "float32") -> keras.Model:
     outer = keras.config.dtype_policy()
     keras.config.set_dtype_policy("float32" if dtype == "float32" else f"mixed_{dtype}")
     try:
-        model = task.build_model()
+        with internals.plain_eager_ops():
+            model = task.build_model()
     finally:
         keras.config.set_dtype_policy(outer)
     if not model.weights:
@@ -88,6 +91,27 @@ class Learner:
                     rows = max(rows, self.task.batch_reader(data).count_drawn())
             self._trunk = Trunk(self.model)
             self.cache = FeatureCache(self.task, self._trunk, rows, folder)
+
+    def for_scoring(self) -> "Learner":
+        """Itself; or where a CPU chose bfloat16, a twin in float32, as `predict` is."""
+        is_chosen = self.config.runtime.mixed_precision_dtype == "auto"
+        if self.dtype == "float32" or not (is_chosen and self.cluster.is_one_cpu):
+            return self
+        twin = copy.copy(self)
+        with self.cluster.strategy.scope():
+            twin.dtype, twin.model = "float32", build_model(self.task)
+        twin.model.trainable = False
+        twin.take_weights(self)
+        if self.cache:
+            twin._trunk = Trunk(twin.model)
+            twin.cache = self.cache.of(twin._trunk)
+        return twin
+
+    def take_weights(self, other: "Learner") -> None:
+        if other is not self:
+            theirs = named_weights(other.model)
+            for name, weight in named_weights(self.model).items():
+                weight.assign(theirs[name])
 
     def batches(
         self, data: DataConfig, context: tf.distribute.InputContext, stream: Stream

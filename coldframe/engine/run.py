@@ -33,11 +33,13 @@ from coldframe.engine.runs.fingerprints import fingerprint
 from coldframe.engine.runs.metrics_file import Line, MetricsFile
 from coldframe.engine.runs.yardstick import changes_since_best, departures
 from coldframe.engine.score_keeper import ScoreKeeper, announce, follow
+from coldframe.engine.startup import tune_process
 from coldframe.engine.strategy import Cluster
 from coldframe.engine.trainer import Trainer
 from coldframe.engine.validation import ValidationPass
 from coldframe.engine.weights.initial import initialise
 from coldframe.errors import ConfigError, DataError, UserError
+from coldframe.ops.tuning import internals
 from coldframe.tasks.base import Task
 
 
@@ -61,12 +63,19 @@ def run(
     started = started or time.monotonic()
     check_mode(mode)
     show_log()
+    tune_process()
     model_dir = os.path.expanduser(model_dir)
     trains, scores = mode.startswith("train"), mode != "train"
     if mode == "eval" and not Checkpoints(model_dir).steps():
         Checkpoints(model_dir).require()
     plan = make_plan(config, model_dir, mode, strategy, minutes, started)
     config, task, cluster, train_reader, *_ = plan
+    is_wanted = os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1" and cluster.device_type == "CPU"
+    if is_wanted and not internals.uses_onednn():
+        log.warning(
+            "oneDNN's faster kernels are off, as TensorFlow was imported first. Import coldframe "
+            "before it, or start Python with TF_ENABLE_ONEDNN_OPTS=1."
+        )
     users = [*(entry.build() for entry in config.trainer.callbacks if cluster.is_chief), *callbacks]
     if strangers := [callback for callback in users if not isinstance(callback, Callback)]:
         raise ConfigError(f"{strangers[0]!r} is not an instance of a coldframe.Callback subclass.")

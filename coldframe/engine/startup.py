@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import importlib
 import os
 import platform
@@ -13,14 +14,24 @@ MALLOC_OPTIONS = {-1: 2**29, -2: 2**26, -3: 2**25}
 """M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD, in bytes."""
 
 
-def import_tensorflow_quietly() -> None:
-    """Some messages are written before the native logger reads its level, so are held back."""
+UNUSED_BY_KERAS = "sklearn", "scipy", "pandas", "matplotlib", "IPython", "cv2", "jax"
+"""Keras and TensorFlow import these wherever they are installed, for parts that no command uses."""
+
+
+def tune_process() -> None:
+    """The settings that take hold even after TensorFlow is imported."""
     _reuse_freed_memory()
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # oneDNN would build each convolution's gradient anew at every step. Our shapes never change.
     os.environ.setdefault("TF_MKL_OPTIMIZE_PRIMITIVE_MEMUSE", "0")
-    with held_back_output():
+
+
+def import_tensorflow_quietly(*, is_command: bool = True) -> None:
+    """Some messages are written before the native logger reads its level, so are held back."""
+    tune_process()
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    is_lean = is_command and "tensorflow" not in sys.modules
+    with held_back_output(), _lean_imports() if is_lean else contextlib.nullcontext():
         tf = importlib.import_module("tensorflow")
         tf.config.list_physical_devices()
     if not _is_verbose():
@@ -72,6 +83,20 @@ def release_freed_memory() -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+@contextlib.contextmanager
+def _lean_imports() -> Iterator[None]:
+    hidden = [name for name in UNUSED_BY_KERAS if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None refuses an import.
+    gc.disable()  # What is imported stays, so every search of it for garbage is wasted.
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _reuse_freed_memory() -> None:

@@ -13,6 +13,7 @@ from coldframe import machine
 from coldframe.configs.experiment import RuntimeConfig
 from coldframe.engine import gpus
 from coldframe.errors import ConfigError
+from coldframe.onednn import has_bfloat16
 from coldframe.ops.tuning import internals
 
 _KEY = "runtime.distribution_strategy"
@@ -31,6 +32,7 @@ class Cluster:
         self.devices: Sequence[str] = strategy.extended.worker_devices
         """Those of this process."""
         self.device_type: str = tf.DeviceSpec.from_string(self.devices[0]).device_type or "CPU"
+        self.is_one_cpu = self.device_type == "CPU" and self.replicas == 1
         self.workers = self.replicas // len(self.devices) if is_multi_worker else 1
         self.is_chief = self.workers == 1 or bool(strategy.extended.should_checkpoint)
         self._gather = tf.function(
@@ -115,6 +117,10 @@ def _refuse(algorithm: str | None, unfit: str, purpose: str) -> None:
 def compute_dtype(runtime: RuntimeConfig, cluster: Cluster) -> str:
     if runtime.mixed_precision_dtype != "auto":
         return runtime.mixed_precision_dtype or "float32"
+    if cluster.device_type == "CPU":
+        # Workers may have other CPUs, and must compute alike.
+        is_faster = cluster.is_one_cpu and has_bfloat16() and internals.uses_onednn()
+        return "bfloat16" if is_faster else "float32"
     details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
     generations = [detail.get("compute_capability", (0,))[0] for detail in details]
     return "bfloat16" if cluster.is_tpu or min(generations, default=0) >= 8 else "float32"

@@ -74,6 +74,7 @@ class Trainer:
 
     def _run(self) -> None:
         steps_per_call = 1
+        self._callbacks.run._upcoming = lambda rows: self._loop.upcoming(rows)
         self._callbacks.call("on_progress")
         while not self._is_over():
             steps_per_call = self._advance(steps_per_call)

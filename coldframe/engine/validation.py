@@ -47,7 +47,8 @@ class Evaluation:
 
 class ValidationPass:
     def __init__(self, learner: Learner) -> None:
-        self._learner, self._task = learner, learner.task
+        self._trained, self._task = learner, learner.task
+        self._learner = learner = learner.for_scoring()
         data = learner.config.task.validation_data
         self._reader = self._task.batch_reader(data)
         if learner.cache:
@@ -68,12 +69,16 @@ class ValidationPass:
         self._offsets: dict[str, float] = {}
 
     def run(
-        self, check: Callable[[], None] = lambda: None, observe: Observer = lambda *_: None
+        self,
+        check: Callable[[], None] = lambda: None,
+        observe: Observer = lambda *_: None,
+        *,
+        is_bare: bool = False,
     ) -> Evaluation:
         """Scores the present weights, averaged if EMA is on. `check` runs after each batch.
 
-        `observe` sees each example and its prediction. Every worker must call this, and gets the
-        result.
+        `observe` sees each example and its prediction. With `is_bare` there are no pictures or
+        intervals. Every worker must call this, and gets the result.
         """
         total, is_chief = self._reader.data.num_examples, self._learner.cluster.is_chief
         size = self._reader.data.batch_size
@@ -87,9 +92,10 @@ class ValidationPass:
                 update(examples)
                 check()
 
-            return self._run(on_batch, observe)
+            self._learner.take_weights(self._trained)
+            return self._run(on_batch, observe, is_bare)
 
-    def _run(self, on_batch: Callable[[int], None], observe: Observer) -> Evaluation:
+    def _run(self, on_batch: Callable[[int], None], observe: Observer, is_bare: bool) -> Evaluation:
         evaluator = self._task.build_evaluator()
         totals: Counter[str] = Counter()
         counts: Counter[str] = Counter()
@@ -115,10 +121,10 @@ class ValidationPass:
                     heapq.heappush(worst, (error, -result.examples, example, one))
                     if len(worst) > WORST:
                         heapq.heappop(worst)
-                if result.examples < PICTURES:
+                if result.examples < PICTURES and not is_bare:
                     result.pictures += self._draw(example, one)
                 result.examples += 1
-        for error, _, example, one in sorted(worst, reverse=True):
+        for error, _, example, one in [] if is_bare else sorted(worst, reverse=True):
             caption = f"{example_name(example)}: error {error:.3g}"
             result.worst += [(caption, picture) for picture in self._draw(example, one)]
         scores = evaluator.result() if evaluator else Scores({})
@@ -130,7 +136,7 @@ class ValidationPass:
             scores.tables.append(
                 Table("Validation", ["Figure", "Score"], [*scores.metrics.items()])
             )
-        result.draws, scores.resampling = add_intervals(scores), None
+        result.draws, scores.resampling = None if is_bare else add_intervals(scores), None
         scores.notes += result.scores.notes
         result.scores = scores
         return result

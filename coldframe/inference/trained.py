@@ -10,7 +10,7 @@ import numpy as np
 
 from coldframe import files, registry
 from coldframe.configs.detection import DetectionTaskConfig, TiledTaskConfig
-from coldframe.configs.experiment import ExperimentConfig
+from coldframe.configs.experiment import ExperimentConfig, TaskConfig
 from coldframe.configs.loading.loader import checked_copy
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
@@ -22,6 +22,7 @@ from coldframe.models.pretrained import hub
 from coldframe.models.pretrained.loaders import fit_to_weights, read_weights
 from coldframe.models.pretrained.named import named_model
 from coldframe.models.weights import named_weights
+from coldframe.records.label_map import read_label_map
 
 ImageSize = int | tuple[int, int] | None
 """A detector's input, as its shorter side or as height and width. None is as it was trained."""
@@ -50,7 +51,7 @@ def open_trained(source: files.PathLike, image_size: ImageSize = None) -> Traine
     settings = trained.config.task
     # The run has saved what it took from these, and they may since have moved or changed.
     settings.init_checkpoint = None
-    if settings.classes:
+    if settings.classes and not _still_holds(settings):
         settings.label_map = None
     if image_size is None:
         return trained
@@ -63,6 +64,16 @@ def open_trained(source: files.PathLike, image_size: ImageSize = None) -> Traine
         return trained._replace(config=checked_copy(trained.config))
     except ConfigError as error:
         raise ConfigError(f"--image_size does not suit this model. {error}") from error
+
+
+def _still_holds(settings: TaskConfig) -> bool:
+    """Whether the label map is as the run read it. It has other names that records may use."""
+    path = settings.label_map
+    with contextlib.suppress(UserError):
+        if path and os.path.isfile(path):
+            names = {entry.id: entry.name for entry in settings.classes}
+            return read_label_map(path, use_display_name=True) == names
+    return False
 
 
 def _open(source: str) -> Trained:

@@ -40,7 +40,7 @@ class BoxParser(ImageParser):
         self.listed_transforms = Transforms.of(self._config, is_training)
 
     def place(self, image: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, images.ImageInfo]:
-        """The float pixels of the input, and where the image lies in them."""
+        """The pixels of the input, as floats or bytes, and where the image lies in them."""
         raise NotImplementedError
 
     def extras(self, example: Example, is_mirrored: tf.Tensor) -> Labels:
@@ -62,8 +62,9 @@ class BoxParser(ImageParser):
             image = images.mirror(image, is_mirrored)
             boxes = tf.where(is_mirrored, mirror_boxes(boxes), boxes)
         pixels, info = self.place(image, seed)
-        # Resampling can pass 255 by a rounding error.
-        image = tf.ensure_shape(images.to_uint8(tf.minimum(pixels, 255.0)), [*self._size, 3])
+        if pixels.dtype != tf.uint8:  # Resampling can pass 255 by a rounding error.
+            pixels = images.to_uint8(tf.minimum(pixels, 255.0))
+        image = tf.ensure_shape(pixels, [*self._size, 3])
         boxes = info.to_input(to_pixels(boxes, info.original))
         labels = self._objects(example, boxes, self.extras(example, is_mirrored))
         return image, labels | {"image_info": tf.stack(info)}

@@ -1,6 +1,7 @@
 """The part of a Task that reads data: its settings, classes, decoder and batches."""
 
 import functools
+import pickle
 from collections.abc import Iterator
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -33,7 +34,7 @@ class TaskData(Generic[C]):
     def __init__(self, config: C) -> None:
         self.config = checked_copy(config)
         """The task's own copy. Once `complete_config` has filled it in, it is only read."""
-        self._decoders: dict[str, Decoder] = {}
+        self._decoders: dict[str | bytes, Decoder] = {}
         self._is_complete = False
         self._sources = resolution.DatasetSources(self.config)
         class_table.apply_label_map(self.config)
@@ -76,7 +77,7 @@ class TaskData(Generic[C]):
         kind = repr((data.is_training, data.decoder, data.tfds_name, data.tfds_data_dir))
         kind += repr(self.config.model)
         if kind not in self._decoders:
-            self._decoders[kind] = self.build_decoder(data, classes)
+            self._decoders[kind] = self._or_its_equal(self.build_decoder(data, classes))
         return Reader(data, self._decoders[kind])
 
     def batch_reader(self, data: DataConfig) -> Reader:
@@ -111,6 +112,14 @@ class TaskData(Generic[C]):
 
         numbered = self.build_inputs(data, input_context).enumerate().map(number)
         return numbered.skip(stream.start // size)
+
+    def _or_its_equal(self, decoder: Decoder) -> Decoder:
+        """Most decoders are the same for every split and input size, and take a second to trace."""
+        try:
+            state = pickle.dumps(decoder)
+        except Exception:  # A plugin's may hold anything.
+            return decoder
+        return self._decoders.setdefault(state, decoder)
 
     def _complete(self) -> None:
         if not self._is_complete:

@@ -7,9 +7,11 @@ import pytest
 from matplotlib.figure import Figure
 from tensorflow.python.data.ops import iterator_ops
 
-from coldframe.onednn import prefer_onednn
+import coldframe
+from coldframe.onednn import has_bfloat16, prefer_onednn
 from tests.support import start
-from tests.tiny import line_data
+from tests.tasks.detector import samples
+from tests.tiny import box_data, line_data
 
 
 def test_no_iterator_of_a_run_has_a_tuner_and_no_figure_outlives_its_report(train, monkeypatch):
@@ -42,6 +44,62 @@ def test_onednn_is_on_with_avx2_unless_the_user_has_chosen(
     monkeypatch.setattr(os, "environ", {"TF_ENABLE_ONEDNN_OPTS": chosen} if chosen else {})
     prefer_onednn()
     assert os.environ.get("TF_ENABLE_ONEDNN_OPTS") == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "expected"),
+    [
+        ("avx2 avx512f avx512_bf16", {}, True),
+        ("avx2 amx_bf16", {}, True),
+        ("avx2 avx512f avx512_vnni", {}, False),
+        ("avx2 avx512_bf16", {"ONEDNN_MAX_CPU_ISA": "AVX2"}, False),
+    ],
+)
+def test_bfloat16_counts_only_in_hardware(tmp_path, monkeypatch, flags, variables, expected):
+    (tmp_path / "cpuinfo").write_text(f"flags\t\t: fpu {flags}\n")
+    monkeypatch.setattr("coldframe.onednn.CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(os, "environ", variables)
+    assert has_bfloat16() == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["detector_small", "detector_dino"])
+def test_a_cpu_that_trains_in_bfloat16_scores_in_float32(tmp_path, monkeypatch, logged, name):
+    monkeypatch.setattr("coldframe.engine.strategy.has_bfloat16", lambda: True)
+    cached = {"task": {"freeze_backbone": True, "cached_views": 1}} if "dino" in name else {}
+    config = samples.experiment(box_data(tmp_path, 8), cached, name=name)
+    config.trainer.num_evaluations = 1
+    line = coldframe.run(config, tmp_path / "run")
+    assert any("bfloat16 on one CPU" in message for message in logged)
+    assert line["loss"] == pytest.approx(coldframe.evaluate(tmp_path / "run")["loss"], rel=1e-5)
+
+
+def test_a_run_from_python_tunes_its_process_and_says_what_came_too_late(
+    train, monkeypatch, logged
+):
+    monkeypatch.delenv("TF_MKL_OPTIMIZE_PRIMITIVE_MEMUSE", raising=False)
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
+    monkeypatch.setattr("coldframe.ops.tuning.internals.uses_onednn", lambda: False)
+    train("run")
+    assert os.environ["TF_MKL_OPTIMIZE_PRIMITIVE_MEMUSE"] == "0"
+    assert any("Import coldframe before it" in message for message in logged)
+
+
+LEAN = """
+import gc, sys
+from coldframe.engine.startup import import_tensorflow_quietly
+
+import_tensorflow_quietly()
+assert "matplotlib" not in sys.modules and gc.isenabled()
+import matplotlib
+"""
+
+
+@pytest.mark.slow
+def test_a_command_imports_no_optional_library_until_it_is_asked_for():
+    process = start("-c", LEAN)
+    output = process.communicate()[0]
+    assert process.returncode == 0, output
 
 
 POOLED = """

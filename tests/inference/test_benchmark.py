@@ -27,9 +27,7 @@ def of_keypoints(folder):
 
 def of_context(folder):
     clip = clips.clip_record([["dog"], ["cat"]], clips.bank([[1.0, -2.0, 3.0]]))
-    config = clips.tiny("context_small", folder, str(write_records(folder / "r", [clip])))
-    (folder / "labels.pbtxt").write_text("item { id: 1 name: 'dog' } item { id: 2 name: 'cat' }")
-    return config
+    return clips.tiny("context_small", folder, str(write_records(folder / "r", [clip])))
 
 
 def of_plugin(folder):

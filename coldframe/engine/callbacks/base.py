@@ -2,15 +2,17 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.console import log
+from coldframe.dataloaders.reader import Batch
 from coldframe.engine.runs.metrics_file import Line
 from coldframe.engine.validation import Evaluation
+from coldframe.errors import plural
 from coldframe.plugins import describe
 from coldframe.tasks.base import Task
 
@@ -34,6 +36,9 @@ class RunState:
     scores_since_best: int | None = None
     """0 when the latest evaluation is the best. None before there is a best."""
     stop_reason: str | None = None
+    _upcoming: Callable[[int], list[Batch]] | None = dataclasses.field(
+        default=None, init=False, repr=False
+    )
 
     @property
     def trains(self) -> bool:
@@ -83,7 +88,7 @@ class Callbacks:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.call("on_failure", error) if error else self.call("on_end")
         for name, count in self._failures.items():
-            log.warning(f"The callback {name} failed {count:,} time{'s' * (count > 1)}.")
+            log.warning(f"The callback {name} failed {plural(count, 'time')}.")
 
     def call(self, hook: str, *args: Any) -> None:
         for callback in self._own:

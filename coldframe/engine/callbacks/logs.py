@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from coldframe.dataloaders.checks import explained
 from coldframe.drawing.sheet import contact_sheet
 from coldframe.engine.callbacks.base import Callback, RunState
-from coldframe.engine.inspection import draw_inputs
+from coldframe.engine.inspection import draw_batches, draw_inputs
 from coldframe.engine.runs.draws import write_draws
 from coldframe.engine.runs.metrics_file import Line, MetricsFile
 
@@ -39,14 +38,18 @@ class TensorBoard(Callback):
     def __init__(self) -> None:
         self._writers: dict[str, Any] = {}
 
-    def on_start(self, run: RunState) -> None:
-        if not (run.trains and run.step == 0 and run.config.trainer.input_pictures):
+    def on_progress(self, run: RunState) -> None:
+        if run.step or not run.config.trainer.input_pictures:
             return
         task, data = run.task, run.config.task.train_data
-        with explained(task.build_reader(data)):
-            pictures = task.summary_pictures(data)
-            if inputs := draw_inputs(task, data, INPUT_PICTURES, run.config.runtime.seed):
-                pictures["inputs"] = contact_sheet(inputs)
+        pictures = task.summary_pictures(data)
+        # A pipeline of their own takes seconds to build.
+        if batches := run._upcoming and run._upcoming(INPUT_PICTURES):
+            inputs = draw_batches(task, batches, INPUT_PICTURES)
+        else:
+            inputs = draw_inputs(task, data, INPUT_PICTURES, run.config.runtime.seed)
+        if inputs:
+            pictures["inputs"] = contact_sheet(inputs)
         with self._writing(run, "train"):
             for name, picture in pictures.items():
                 tf.summary.image(name, picture[None], step=0)

@@ -46,7 +46,9 @@ def review_labels(learner: Learner, out: str, title: str) -> str:
         places.append(_place(example))
         reviewer.update(example, prediction)
 
-    found = reviewer.suspects(ValidationPass(learner).run(observe=observe).scores.metrics)
+    found = reviewer.suspects(
+        ValidationPass(learner).run(observe=observe, is_bare=True).scores.metrics
+    )
     found.sort(key=lambda one: -one.score)
     kinds = ", ".join(f"{kind} {n:,}" for kind, n in Counter(s.kind for s in found).most_common())
     said = f"{plural(len(found), 'suspect')} in {plural(len(places), 'image')}"

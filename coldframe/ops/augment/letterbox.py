@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from coldframe.ops.images import ImageInfo
+from coldframe.ops.images import ImageInfo, surround, to_uint8
+from coldframe.ops.tuning import branches
 
 GREY = 114
 
@@ -21,6 +22,24 @@ def letterbox(
     margin = _shortfall(original, size) // 2 * int(pad)
     padded = _pad(image, margin, margin, GREY) if pad else image
     return resample(padded, size), _info(original, size, margin, margin)
+
+
+def letterbox_bytes(image: tf.Tensor, size: tuple[int, int]) -> tuple[tf.Tensor, ImageInfo]:
+    """`letterbox` to within a pixel, in uint8. An image that fits already is only padded."""
+    info = ImageInfo.fit(tf.shape(image)[:2], size)
+    wanted = tf.cast(info.resized, tf.int32)
+    ways = [
+        lambda: image,
+        lambda: to_uint8(tf.image.resize(image, wanted)),
+        lambda: to_uint8(tf.minimum(tf.image.resize(image, wanted, "area"), 255.0)),
+    ]
+    growth = tf.reduce_sum(info.resized - info.original)
+    fitted = branches.switch(tf.where(growth == 0, 0, tf.where(growth > 0, 1, 2)), ways)
+    missing = info.output - info.resized
+    before = missing // 2
+    return surround(fitted, tf.concat([before, missing - before], 0), GREY), info._replace(
+        offset=-before
+    )
 
 
 def letterbox_black(image: tf.Tensor, size: tuple[int, int]) -> tuple[tf.Tensor, ImageInfo]:

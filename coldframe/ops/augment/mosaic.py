@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from coldframe.ops.augment.letterbox import GREY
 from coldframe.ops.boxes import area, corners, mirror_boxes
-from coldframe.ops.images import to_uint8
+from coldframe.ops.images import cut, to_uint8
 from coldframe.ops.tuning import branches
 
 Size: TypeAlias = tuple[int, int] | tf.Tensor
@@ -32,14 +32,31 @@ class Tiles(NamedTuple):
     """[4, 4] box of what may show of each. The canvas and the joint limit it further."""
     is_mirrored: tf.Tensor
 
-    def quarters(self, canvas: Size) -> tf.Tensor:
-        is_after = tf.constant(QUARTERS) > 0
-        low = tf.where(is_after, self.joint, 0.0)
-        return tf.concat([low, tf.where(is_after, tf.cast(canvas, tf.float32), self.joint)], 1)
-
     def shown(self, canvas: Size) -> tf.Tensor:
         """[4, 4] boxes of whole pixels, which may be empty."""
-        return _clip(tf.round(self.window), self.quarters(canvas))
+        return _clip(tf.round(self.window), quarters(self.joint, canvas))
+
+
+def quarters(joint: tf.Tensor, canvas: Size) -> tf.Tensor:
+    """[4, 4]: the box that each tile may fill."""
+    is_after = tf.constant(QUARTERS) > 0
+    low = tf.where(is_after, joint, 0.0)
+    return tf.concat([low, tf.where(is_after, tf.cast(canvas, tf.float32), joint)], 1)
+
+
+def snapped(
+    size: tf.Tensor, factor: tf.Tensor, corner: tf.Tensor, room: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The nearest [..., 2] factors and corner at which whole pixels of an image show in `room`.
+
+    Such a part is painted three times as fast.
+    """
+    shown = _clip(tf.concat([corner, corner + factor * size], axis=-1), room)
+    low, high = tf.split(tf.round(shown), 2, axis=-1)
+    start, end = (tf.round((edge - corner) / factor) for edge in tf.split(shown, 2, axis=-1))
+    shows = (high > low) & (end > start)
+    factors = tf.where(shows, (high - low) / (end - start), factor)
+    return factors, tf.where(shows, low - start * factors, corner)
 
 
 def paint(
@@ -52,12 +69,11 @@ def paint(
 
     `images` may be the first alone, if the joint leaves the others no room.
     """
-    shown, quarters = tiles.shown(canvas), tiles.quarters(canvas)
-    # Where the centres of the first and last pixels shown lie in each image, from 0 to 1.
-    span = (shown - [-0.5, -0.5, 0.5, 0.5] - corners(tiles.corner)) / corners(tiles.size)
+    shown = tiles.shown(canvas)
+    span = (shown - corners(tiles.corner)) / corners(tiles.size)
     span = tf.where(tiles.is_mirrored[:, None] & [False, True, False, True], 1 - span, span)
     extents = tf.cast(shown[:, 2:] - shown[:, :2], tf.int32)
-    margins = tf.cast(tf.abs(shown - quarters), tf.int32) * [1, 3, 1, 3]
+    margins = tf.cast(tf.abs(shown - quarters(tiles.joint, canvas)), tf.int32) * [1, 3, 1, 3]
     margins = tf.gather(margins, [[0, 2], [1, 3]], axis=1)
     parts = []
     for index, image in enumerate(images):
@@ -103,12 +119,27 @@ def shrink_to(image: tf.Tensor, most: Size) -> tf.Tensor:
 
 
 def _sample(image: tf.Tensor, span: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    # The op counts from the first pixel's centre to the last one's, and is black beyond them.
+    """The box `span`, in shares of the image, as floats of `size`. It is mirrored if reversed."""
     length = corners(tf.shape(image)[:2])
-    box = tf.clip_by_value((span * length - 0.5) / tf.maximum(length - 1, 1.0), 1e-6, 1 - 1e-6)
-    sampled = tf.raw_ops.CropAndResize(image=image[None], boxes=[box], box_ind=[0], crop_size=size)
+    box = span * length
+    whole = tf.clip_by_value(tf.round(box), 0.0, length)
+
+    def between_pixels() -> tf.Tensor:
+        # The op counts from the first pixel's centre to the last one's, and is black beyond them.
+        half_step = (box[2:] - box[:2]) / tf.cast(2 * size, tf.float32)
+        centres = box + tf.concat([half_step, -half_step], axis=0) - 0.5
+        ends = tf.clip_by_value(centres / tf.maximum(length - 1, 1.0), 1e-6, 1 - 1e-6)
+        return tf.raw_ops.CropAndResize(
+            image=image[None], boxes=[ends], box_ind=[0], crop_size=size
+        )
+
+    sampled = branches.cond(
+        tf.reduce_all(tf.abs(box - whole) < 0.01) & tf.reduce_all(whole[2:] > whole[:2]),
+        lambda: tf.image.resize(cut(image, whole)[None], size),
+        between_pixels,
+    )
     return tf.squeeze(sampled, 0)
 
 
 def _clip(boxes: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:
-    return tf.maximum(tf.minimum(boxes, corners(bounds[:, 2:])), corners(bounds[:, :2]))
+    return tf.maximum(tf.minimum(boxes, corners(bounds[..., 2:])), corners(bounds[..., :2]))

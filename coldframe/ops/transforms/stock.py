@@ -19,6 +19,8 @@ from coldframe.ops.transforms.sample import (
     is_present,
     whole_pixels,
 )
+from coldframe.ops.transforms.warping import whole_box
+from coldframe.ops.tuning.recolouring import recolour_bytes
 
 MOST_OBLONG = 3.0
 """The longer side of an erased patch over its shorter one, as shares of the focus."""
@@ -48,7 +50,8 @@ def scale(sample: Sample, seed: tf.Tensor, min_factor: float, max_factor: float)
     """About any point, on the same canvas: a parser would undo a change of the canvas's size."""
     draws, extent = random.uniform(seed, [3]), centre_and_size(sample.focus)[1]
     factor = min_factor + draws[2] * (max_factor - min_factor)
-    return Affine.scaling(factor, factor).about(sample.focus[:2] + draws[:2] * extent)
+    corner = (1 - factor) * (sample.focus[:2] + draws[:2] * extent)
+    return _placed(*tiling.snapped(sample.size, factor, corner, whole_box(sample.size)))
 
 
 def crop(
@@ -68,10 +71,11 @@ def colour(
     contrast: float,
 ) -> Sample:
     draws = random.uniform(seed, [4], -1.0, 1.0)
-    amounts = enumerate((saturation, brightness, contrast), 1)
-    gains = (1 + amount * draws[at] if amount else None for at, amount in amounts)
-    pixels = recolour(tf.cast(sample.image, tf.float32), hue * draws[0] if hue else None, *gains)
-    return sample.replace(image=to_uint8(pixels))
+    turn, *gains = tf.unstack(draws * [hue, saturation, brightness, contrast] + [0, 1, 1, 1])
+    image = recolour_bytes(sample.image, turn, *gains[:2])
+    if contrast:
+        image = to_uint8(recolour(tf.cast(image, tf.float32), contrast=gains[2]))
+    return sample.replace(image=image)
 
 
 def blur(sample: Sample, seed: tf.Tensor, min_sigma: float, max_sigma: float) -> Sample:
@@ -139,8 +143,11 @@ def mosaic(
     originals = tf.stack([sample.size for sample in samples])
     factors = min_factor + draws[:4] * (max_factor - min_factor)
     factors *= tf.reduce_min(size / originals, axis=1)
-    extents = originals * factors[:, None]
-    starts = joint - extents * (1 - tf.constant(tiling.QUARTERS, tf.float32))
+    starts = joint - originals * factors[:, None] * (1 - tf.constant(tiling.QUARTERS, tf.float32))
+    factors, starts = tiling.snapped(
+        originals, factors[:, None], starts, tiling.quarters(joint, size)
+    )
+    extents = originals * factors
     windows = tf.concat([starts, starts + extents], axis=1)
     tiles = tiling.Tiles(joint, starts, extents, windows, tf.zeros([4], tf.bool))
     canvas, most = tf.cast(size, tf.int32), tf.cast(tiling.MAX_OVERSIZE * extents + 1, tf.int32)
@@ -157,7 +164,9 @@ def mixup(samples: list[Sample], seed: tf.Tensor) -> Sample:
     """The second image is fitted to the first. The objects of both keep their whole weight."""
     own, other = samples
     factor = tf.reduce_min(own.size / other.size)
-    other = other.warp(_placed(factor, (own.size - factor * other.size) / 2), own.size)
+    other = other.warp(
+        _placed(tf.fill([2], factor), (own.size - factor * other.size) / 2), own.size
+    )
     image = blend(own.image, other.image, even_shares(random.uniform(seed, [15])))
     return own.join([other]).replace(image=image)
 
@@ -170,5 +179,5 @@ def _patch(sample: Sample, shares: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
     return tf.concat([start, start + size], axis=0)
 
 
-def _placed(factor: tf.Tensor, corner: tf.Tensor) -> Affine:
-    return Affine.of([factor, 0.0, corner[0]], [0.0, factor, corner[1]])
+def _placed(factors: tf.Tensor, corner: tf.Tensor) -> Affine:
+    return Affine.of([factors[0], 0.0, corner[0]], [0.0, factors[1], corner[1]])

@@ -95,8 +95,13 @@ def warp_image(image: tf.Tensor, matrix: tf.Tensor, size: tf.Tensor) -> tf.Tenso
 
 def _upright(image: tf.Tensor, affine: Affine, size: tf.Tensor) -> tf.Tensor:
     place, linear = affine.boxes(whole_box(size_of(image))[None])[0], affine.matrix[:, :2]
-    turned = branches.cond(linear[0, 0] == 0, lambda: tf.transpose(image, [1, 0, 2]), lambda: image)
-    turned = tf.reverse(turned, tf.where(tf.reduce_sum(linear, axis=1) < 0)[:, 0])
+    swapped = branches.cond(
+        linear[0, 0] == 0, lambda: tf.transpose(image, [1, 0, 2]), lambda: image
+    )
+    flipped = tf.where(tf.reduce_sum(linear, axis=1) < 0)[:, 0]
+    turned = branches.cond(
+        tf.size(flipped) > 0, lambda: tf.reverse(swapped, flipped), lambda: swapped
+    )
     extent, shown = place[2:] - place[:2], clip_boxes(place, size)
 
     def copied() -> tf.Tensor:

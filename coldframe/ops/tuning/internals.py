@@ -1,12 +1,17 @@
 """What we need of TensorFlow's and Keras's private parts. pyproject.toml caps their versions."""
 
+import contextlib
 import threading
+from collections.abc import Iterator
 
 import keras
 import tensorflow as tf
-from tensorflow.core.protobuf import trackable_object_graph_pb2
+from tensorflow.core.protobuf import config_pb2, trackable_object_graph_pb2
+from tensorflow.python import pywrap_tfe
 from tensorflow.python.data.ops import multi_device_iterator_ops
+from tensorflow.python.eager import context
 from tensorflow.python.framework import config
+from tensorflow.python.util import _pywrap_util_port
 
 ObjectGraph = trackable_object_graph_pb2.TrackableObjectGraph
 """What a TensorFlow checkpoint stores of the objects that were saved."""
@@ -41,6 +46,43 @@ def iterate(batches: tf.distribute.DistributedDataset) -> tf.distribute.Distribu
             return iter(batches)
         finally:
             multi_device_iterator_ops._create_device_dataset = create
+
+
+@contextlib.contextmanager
+def brief_optimisation() -> Iterator[None]:
+    """Functions that are called within this are only inlined and fused, once.
+
+    On a CPU the other passes take seconds over a network, and gain nothing that can be measured.
+    """
+    usual = context.context().function_call_options
+    settings = config_pb2.ConfigProto.FromString(usual.config_proto_serialized)
+    rewriting = settings.graph_options.rewrite_options
+    rewriting.meta_optimizer_iterations, rewriting.disable_tfg_optimizer = rewriting.ONE, True
+    rewriting.optimizers[:] = ["function", "remap"]
+    context.context().function_call_options = type(usual)(usual.executor_type, settings)
+    try:
+        yield
+    finally:
+        context.context().function_call_options = usual
+
+
+@contextlib.contextmanager
+def plain_eager_ops() -> Iterator[None]:
+    """Each new kind of eager op is otherwise wrapped in a function, and that is optimised.
+
+    A variable is a new kind, by its name. Accelerators need the wrapping.
+    """
+    is_cpu = all(device.device_type == "CPU" for device in tf.config.list_logical_devices())
+    handle = context.context()._handle
+    pywrap_tfe.TFE_ContextSetRunEagerOpAsFunction(handle, not is_cpu)
+    try:
+        yield
+    finally:
+        pywrap_tfe.TFE_ContextSetRunEagerOpAsFunction(handle, True)
+
+
+def uses_onednn() -> bool:
+    return bool(_pywrap_util_port.IsMklEnabled())
 
 
 def is_deterministic() -> bool:

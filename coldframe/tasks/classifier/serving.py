@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from coldframe.dataloaders.parser import Parser
-from coldframe.errors import ConfigError
 from coldframe.records.classes import ClassTable
 from coldframe.tasks import fitting
 from coldframe.tasks.classifier.config import ClassifierTaskConfig
 from coldframe.tasks.classifier.evaluator import PRESENT
-from coldframe.tasks.serving import Selection, Serving
+from coldframe.tasks.serving import Selection, Serving, check_threshold
 
 THRESHOLD = "threshold"
 
@@ -26,7 +25,8 @@ class ClassifierServing(Serving):
         data = self._config.validation_data
         fit: dict[str, Any] = {"place": "stretch", "interpolation": data.tf_resize_method}
         if data.aug_crop:
-            fit |= {"place": "middle", "share": data.center_crop_fraction}
+            # An export takes `center_crop_fraction` of this square by itself.
+            fit |= {"place": "middle", "share": 1.0}
         together = "each by itself" if self._is_multilabel else "which add up to 1"
         return super().contract() | {
             "label": "the id of the likeliest of `classes`",
@@ -38,8 +38,7 @@ class ClassifierServing(Serving):
     def selection(self, threshold: float | None, classes: Sequence[str] | None) -> Selection:
         if not self._is_multilabel or classes is not None or threshold is None:
             return super().selection(threshold, classes)
-        if not 0 <= threshold <= 1:
-            raise ConfigError(f"The threshold must be from 0 to 1, not {threshold}.")
+        check_threshold(threshold)
         return lambda prediction: {**prediction, THRESHOLD: threshold}
 
     def result(self, prediction: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,11 +50,8 @@ class ClassifierServing(Serving):
 
     def entries(self, prediction: Mapping[str, Any]) -> list[dict[str, Any]]:
         """One: the best class, the `top` few, and with several labels those that it has."""
-        scores, ids, names = (
-            prediction["probabilities"],
-            self._classes.ids_by_output,
-            self._classes.names,
-        )
+        scores = prediction["probabilities"]
+        ids, names = self._classes.ids_by_output, self._classes.names
         order = [output for output in np.argsort(-scores, kind="stable") if ids[output] >= 0]
 
         def described(outputs: list[Any]) -> list[dict[str, Any]]:

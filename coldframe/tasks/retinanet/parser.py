@@ -9,6 +9,7 @@ from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.faults import NOTES
 from coldframe.dataloaders.forms import ImageParser
 from coldframe.dataloaders.groundtruths import CUT, groundtruths
+from coldframe.dataloaders.images import photo_fit
 from coldframe.dataloaders.parser import Labels, Parsed
 from coldframe.dataloaders.transforms import Transforms
 from coldframe.ops import images, random
@@ -71,6 +72,10 @@ class RetinaNetParser(ImageParser):
         self._is_training, self._dtype = is_training, dtype
         self.listed_transforms = Transforms.of(self._config, is_training)
         self.anchors = build_anchors(model)
+        # Some transforms are measured in the stored image's pixels.
+        is_plain = not (self.listed_transforms or self._config.use_autoaugment)
+        if is_plain and self._config.targets == "device":
+            self.fits_in = photo_fit(model.size, self._config.aug_scale_max)
 
     def parse(self, example: Example, seed: tf.Tensor) -> Parsed:
         config = self._config

@@ -6,10 +6,12 @@ from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.faults import NOTES, count
 from coldframe.dataloaders.forms import ImageParser
 from coldframe.dataloaders.groundtruths import CUT, groundtruths, numeric_id
+from coldframe.dataloaders.images import photo_fit
 from coldframe.dataloaders.parser import Labels, Parsed
 from coldframe.dataloaders.transforms import Transforms
 from coldframe.errors import ConfigError
 from coldframe.ops.augment.letterbox import letterbox, letterbox_black
+from coldframe.ops.augment.mosaic import MAX_OVERSIZE
 from coldframe.ops.boxes import corners, has_area
 from coldframe.ops.images import to_uint8
 from coldframe.ops.padding import pad_max_instances
@@ -89,6 +91,8 @@ class YoloParser(ImageParser):
             darknet = model.darknet_based_model or model.is_anchor_free
             self._augment = Augmenter(config, model.size, darknet=darknet)
             self.group_size = self._augment.group_size
+            if config.targets == "device" and not self.listed_transforms:
+                self.fits_in = photo_fit(model.size, MAX_OVERSIZE)
 
     def parse(self, example: Example, seed: tf.Tensor) -> Parsed:
         """One example alone, and so without mosaic or mixup."""

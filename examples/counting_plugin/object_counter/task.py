@@ -22,7 +22,7 @@ class CountingTask(Task):
         model = self.config.model
 
         def parse(example: dict, seed: tf.Tensor) -> tuple:
-            image = tf.image.resize(example["image"], model.size)
+            image = tf.image.resize(tf.cast(example["image"], tf.float32), model.size)
             image = normalise(image, to=model.backbone.normalisation())
             if data.is_training:
                 image = tf.image.stateless_random_flip_left_right(image, seed)
