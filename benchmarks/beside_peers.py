@@ -2,7 +2,8 @@
 
     python -m benchmarks.beside_peers [--peers=PYTHON] [--shared=FOLDER] [--rounds=5] [GROUP ...]
 
-Every side gets all cores, and the allocator settings that coldframe's commands make.
+Every side gets the allocator settings that coldframe's commands make, and the same cores: one for
+input, and all for the rest.
 """
 
 import argparse
@@ -25,7 +26,8 @@ GROUPS = {
     ],
     "small": [Row("Training per image: YOLO26n", WALL, "small", "small", "ultralytics")],
     "mosaic": [
-        Row("Mosaic at 640 px per image: Ultralytics", CPU, "mosaic", "mosaic", "ultralytics")
+        Row("Mosaic per image, for `scaled_yolo`", CPU, "mosaic", "yolo_mosaic", "ultralytics"),
+        Row("Mosaic per image, for `detector_coco`", CPU, "mosaic", "mosaic", "ultralytics"),
     ],
     "photos": [Row("The same from 4000x3000", CPU, "photo_mosaic", "photo_mosaic", "ultralytics")],
     "predict": [
@@ -75,8 +77,11 @@ def main() -> None:
             "torchvision": Side("torchvision", name, python=args.peers, env=ALIKE),
             "ultralytics": Side("ultralytics", name, python=args.peers, env=ALIKE),
         }
+        cores = sorted(os.sched_getaffinity(0))
         print_heading("Peer")
         for group in args.groups:
+            # Ultralytics' loader has one thread, and cores that work side by side slow each other.
+            os.sched_setaffinity(0, cores[:1] if GROUPS[group][0].unit == CPU else cores)
             run_group(GROUPS[group], args.rounds, sides)
         if "predict" in args.groups:
             theirs, ours = (gigaflops(folder / f"{side}.onnx") for side in ("theirs", "ours"))

@@ -11,6 +11,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 from unittest import mock
 
 import coldframe
@@ -37,7 +38,7 @@ def standard_forms() -> dict[str, Patch]:
     import tensorflow as tf
 
     from coldframe.models import batch_norm, convolutions, upsampling
-    from coldframe.ops.tuning import branches, resampling
+    from coldframe.ops.tuning import branches, resampling, unfolding, winograd
 
     def norm(layer: keras.Layer, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         return keras.layers.BatchNormalization.call(layer, inputs, training)
@@ -45,9 +46,13 @@ def standard_forms() -> dict[str, Patch]:
     def pointwise(layer: keras.Layer, inputs: tf.Tensor, kernel: keras.Variable) -> tf.Tensor:
         return convolutions._finish(layer, tf.nn.conv2d(inputs, kernel.value, 1, "SAME"))
 
+    def standard(inputs: tf.Tensor, kernel: tf.Tensor, strides: Any = 1) -> tf.Tensor:
+        return tf.nn.conv2d(inputs, kernel, strides, "SAME")
+
     return {
         "pointwise": mock.patch.object(convolutions, "_pointwise", pointwise),
-        "winograd": mock.patch.object(convolutions, "WINOGRAD_CHANNELS", 2**31),
+        "winograd": mock.patch.object(winograd, "convolve", standard),
+        "unfolding": mock.patch.object(unfolding, "convolve", standard),
         "batch_norm": mock.patch.object(batch_norm.BatchNorm, "call", norm),
         "upsampling": mock.patch.object(
             upsampling, "_double_with_gradient", keras.layers.UpSampling2D().call

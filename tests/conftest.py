@@ -1,7 +1,10 @@
 """Keeps every test off the network and out of the user's cache."""
 
+import gc
 import logging
 import os
+import pickle
+import sys
 from pathlib import Path
 
 import pytest
@@ -42,6 +45,24 @@ def logged():
     log.setLevel(logging.INFO)
     yield messages
     log.removeHandler(handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def less_tracing():
+    """Tests share equal decoders, as the splits of one task do, and collect garbage seldom."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    if data := sys.modules.get("coldframe.tasks.data"):
+        within_a_task, shared = data.TaskData._or_its_equal, {}
+
+        def or_its_equal(task, decoder):
+            if type(decoder).__name__ in ("SimpleDecoder", "LabelMapDecoder"):
+                decoder = shared.setdefault(pickle.dumps(decoder), decoder)
+                decoder.sound_samples.clear()
+                return decoder
+            return within_a_task(task, decoder)
+
+        data.TaskData._or_its_equal = or_its_equal
 
 
 def pytest_collection_finish(session):

@@ -16,6 +16,13 @@ from coldframe.engine.startup import import_tensorflow_quietly
 
 FOLDER = Path(sys.argv[1])
 RECORDS = f"{FOLDER}/records/train-*"
+MOSAICS = {
+    "detector_coco": [],
+    "scaled_yolo": [
+        "task.model.input_size=[640,640,3]",
+        "task.train_data.parser={targets: device, mosaic.mixup_frequency: 0}",
+    ],
+}
 
 
 def small_detector() -> Any:
@@ -39,10 +46,10 @@ def resnet_training() -> Work:
     return common.training(coldframe.get_experiment("retinanet_resnetfpn_coco", [], overrides), 2)
 
 
-def mosaic(name: str, images: int) -> Work:
-    """`detector_coco`'s input has what Ultralytics' has: mosaic, zoom, colour and a mirror."""
-    overrides = settings.input_overrides(f"{FOLDER}/{name}/train-*")
-    task = coldframe.get_task(coldframe.get_experiment("detector_coco", [], overrides).task)
+def mosaic(recipe: str, name: str, images: int) -> Work:
+    """Both recipes' inputs have what Ultralytics' has: mosaic, zoom, colour and a mirror."""
+    overrides = [settings.input_overrides(f"{FOLDER}/{name}/train-*"), *MOSAICS[recipe]]
+    task = coldframe.get_task(coldframe.get_experiment(recipe, [], overrides).task)
     return common.reading(task.build_inputs(task.resolve().train_data), images=images)
 
 
@@ -78,8 +85,9 @@ if __name__ == "__main__":
         {
             "resnet": resnet_training,
             "small": small_training,
-            "mosaic": lambda: mosaic("records", settings.IMAGES_PER_TURN),
-            "photo_mosaic": lambda: mosaic("photos", settings.PHOTOS_PER_TURN),
+            "yolo_mosaic": lambda: mosaic("scaled_yolo", "records", settings.IMAGES_PER_TURN),
+            "mosaic": lambda: mosaic("detector_coco", "records", settings.IMAGES_PER_TURN),
+            "photo_mosaic": lambda: mosaic("detector_coco", "photos", settings.PHOTOS_PER_TURN),
             "predict": prediction,
             "onnx": onnx_prediction,
         }

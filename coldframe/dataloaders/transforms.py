@@ -64,7 +64,10 @@ class Transforms:
         self._skeleton = skeleton
         # As functions, these are traced once for a whole group.
         traced = functools.partial(tf.function, autograph=False)
-        self._steps = [traced(functools.partial(_step, entry)) for entry in self.entries]
+        self._steps = [
+            traced(functools.partial(_step, entry, at == 0))
+            for at, entry in enumerate(self.entries)
+        ]
         self._start, self._finish = traced(self._as_sample), traced(_as_example)
 
     @classmethod
@@ -174,13 +177,17 @@ def _as_example(item: _Pending, example: Example) -> Example:
 
 
 def _step(
-    entry: TransformChoice, group: list[_Pending], seed: tf.Tensor, progress: tf.Tensor
+    entry: TransformChoice,
+    is_first: bool,
+    group: list[_Pending],
+    seed: tf.Tensor,
+    progress: tf.Tensor,
 ) -> _Pending:
     settings, own, (chance_seed, seed) = entry.get(), group[0], random.split(seed, 2)
 
     def transformed() -> _Pending:
         # What the function does not use is pruned from the graph, so an affine draws no pixel.
-        samples = [item.drawn() for item in group]
+        samples = [item.sample if is_first else item.drawn() for item in group]
         given = samples if len(group) > 1 else samples[0]
         match _function(str(entry.type))(given, seed, **settings.arguments()):
             case Sample() as sample if IMAGE.is_compatible_with(sample.image):

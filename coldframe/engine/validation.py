@@ -17,6 +17,7 @@ from coldframe.engine.learner import Learner
 from coldframe.engine.train_step import counts_of
 from coldframe.evaluation.base import Scores
 from coldframe.evaluation.intervals import Draws, add_intervals
+from coldframe.ops.tuning import internals
 from coldframe.progress import progress
 from coldframe.tasks.data import Predicted
 
@@ -152,7 +153,9 @@ class ValidationPass:
                     "were scored. Set it to -1 for all."
                 )
                 return
-            yield tf.nest.map_structure(lambda value: value.numpy(), self._step(batch))
+            with internals.brief_optimisation(self._learner.cluster.is_one_cpu):
+                results = self._step(batch)
+            yield tf.nest.map_structure(lambda value: value.numpy(), results)
 
     def _gathered(self, batch: Batch) -> Any:
         strategy = self._learner.cluster.strategy

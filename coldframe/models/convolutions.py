@@ -3,24 +3,31 @@
 Inference, exports and accelerators keep the standard ops.
 """
 
+import math
+
 import keras
 import tensorflow as tf
 
-from coldframe.ops.tuning import devices, winograd
+from coldframe.ops.tuning import devices, unfolding, winograd
 
-WINOGRAD_CHANNELS, WINOGRAD_PIXELS = 256, 1000
-"""With fewer, its transforms cost about what it saves."""
+WIDE, MANY_PIXELS = 256, 1000
+"""With fewer channels, or pixels in a batch, Winograd's transforms cost about what it saves."""
 
 
 class Conv2D(keras.layers.Conv2D):
     def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
-        if training and self.groups == 1 and self.strides == (1, 1) and _suits(self, inputs):
-            if self.kernel_size == (1, 1):
+        if training and self.groups == 1 and _suits(self, inputs):
+            is_dense = self.strides == (1, 1)
+            if self.kernel_size == (1, 1) and is_dense:
                 return _pointwise(self, inputs, self.kernel)
-            is_wide = min(inputs.shape[3], self.filters) >= WINOGRAD_CHANNELS
-            is_large = inputs.shape[:3].num_elements() >= WINOGRAD_PIXELS
-            if self.kernel_size == (3, 3) and is_wide and is_large:
-                return _finish(self, winograd.convolve(inputs, self.kernel.value))
+            pixels = inputs.shape[:3].num_elements() / math.prod(self.strides)
+            if self.kernel_size == (3, 3) and min(inputs.shape[3], self.filters) >= WIDE:
+                if pixels < MANY_PIXELS:
+                    return _finish(
+                        self, unfolding.convolve(inputs, self.kernel.value, self.strides)
+                    )
+                if is_dense:
+                    return _finish(self, winograd.convolve(inputs, self.kernel.value))
         return super().call(inputs)
 
 

@@ -12,7 +12,9 @@ from coldframe.ops.tuning import devices
     [
         (256, 3, {}, "BatchMatMulV2"),
         (256, 3, {"use_bias": False, "activation": "tanh"}, "BatchMatMulV2"),
-        (256, 3, {"strides": 2}, "Conv2D"),
+        (256, 3, {"strides": 2}, "GatherV2"),
+        (256, 3, {"strides": (1, 2), "use_bias": False}, "GatherV2"),
+        (256, 3, {"padding": "valid"}, "Conv2D"),
         (5, 3, {}, "Conv2D"),
     ],
 )

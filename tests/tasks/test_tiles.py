@@ -86,9 +86,11 @@ def test_training_takes_few_tiles_without_objects(tmp_path):
     assert task.epoch_size(task.config.validation_data) == 1 + 8 * 8
 
 
+@pytest.mark.slow
 def test_a_run_remembers_its_tiles_and_skips_a_damaged_image(tmp_path):
     records = [record(format="JPEG"), record(image=b"\xff\xd8\xff no picture", seed=1)]
     skipping = {f"task.{split}_data.skip_faulty_records": True for split in ("train", "validation")}
+    skipping |= {"task.train_data.parser.transforms": [], "trainer.num_evaluations": 1}
     coldframe.run(tiled(tmp_path, records, skipping), tmp_path / "run")
     assert coldframe.load(tmp_path / "run").tile == 96
     in_tiles, whole = (coldframe.evaluate(tmp_path / "run", tile=tile) for tile in (None, 0))

@@ -13,6 +13,7 @@ from coldframe.datasets.formats import coco
 from coldframe.datasets.parsing import values
 from coldframe.datasets.parsing.json_files import Json
 from coldframe.datasets.shapes import Shape
+from coldframe.datasets.source import MAX_ANNOTATION_BYTES
 from coldframe.errors import DataError
 from coldframe.records.label_entries import whole_number
 from coldframe.records.times import capture_time
@@ -31,7 +32,7 @@ def _has_sequences(source: Source, path: Path) -> bool:
     head = source.head(path)
     if '"seq_id"' in head or ('"location"' in head and '"datetime"' in head):
         return True
-    if not head:
+    if not head or path.stat().st_size > MAX_ANNOTATION_BYTES:
         return False
     # The images may be listed after all the annotations.
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:

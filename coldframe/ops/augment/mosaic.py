@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from coldframe.ops.augment.letterbox import GREY
 from coldframe.ops.boxes import area, corners, mirror_boxes
-from coldframe.ops.images import cut, to_uint8
+from coldframe.ops.images import cut, mirror, to_uint8
 from coldframe.ops.tuning import branches
 
 Size: TypeAlias = tuple[int, int] | tf.Tensor
@@ -35,6 +35,13 @@ class Tiles(NamedTuple):
     def shown(self, canvas: Size) -> tf.Tensor:
         """[4, 4] boxes of whole pixels, which may be empty."""
         return _clip(tf.round(self.window), quarters(self.joint, canvas))
+
+    def on_whole_pixels(self, images: Sequence[tf.Tensor], canvas: Size) -> "Tiles":
+        """With each tile `snapped`."""
+        sizes = tf.cast(tf.stack([tf.shape(image)[:2] for image in images]), tf.float32)
+        room = _clip(self.window, quarters(self.joint, canvas))
+        factors, corner = snapped(sizes, self.size / sizes, self.corner, room)
+        return self._replace(corner=corner, size=factors * sizes)
 
 
 def quarters(joint: tf.Tensor, canvas: Size) -> tf.Tensor:
@@ -65,7 +72,7 @@ def paint(
     canvas: Size,
     recolour: Callable[[tf.Tensor], tf.Tensor],
 ) -> tf.Tensor:
-    """The uint8 canvas, grey where no tile shows. `recolour` maps float pixels in [0, 255].
+    """The uint8 canvas, grey where no tile shows. `recolour` maps uint8 pixels.
 
     `images` may be the first alone, if the joint leaves the others no room.
     """
@@ -79,9 +86,8 @@ def paint(
     for index, image in enumerate(images):
         extent = extents[index]
         pixels = recolour(_sample(image, span[index], tf.maximum(extent, 1)))
-        pixels = tf.cast(pixels + 0.5, tf.uint8)[: extent[0], : extent[1]]
-        # Padding and joining copy whole rows only when width and channels are one axis.
-        rows = tf.reshape(pixels, extent * [1, 3])
+        # Slicing, padding and joining copy whole rows only when width and channels are one axis.
+        rows = tf.reshape(pixels, [tf.shape(pixels)[0], -1])[: extent[0], : 3 * extent[1]]
         parts.append(tf.pad(rows, margins[index], constant_values=GREY))
     if len(parts) > 1:
         parts = [tf.concat([tf.concat(parts[:2], 1), tf.concat(parts[2:], 1)], 0)]
@@ -119,10 +125,11 @@ def shrink_to(image: tf.Tensor, most: Size) -> tf.Tensor:
 
 
 def _sample(image: tf.Tensor, span: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    """The box `span`, in shares of the image, as floats of `size`. It is mirrored if reversed."""
+    """The box `span`, in shares of the image, as uint8 of `size`. It is mirrored if reversed."""
     length = corners(tf.shape(image)[:2])
     box = span * length
-    whole = tf.clip_by_value(tf.round(box), 0.0, length)
+    ordered = tf.concat([tf.minimum(box[:2], box[2:]), tf.maximum(box[:2], box[2:])], axis=0)
+    whole = tf.clip_by_value(tf.round(ordered), 0.0, length)
 
     def between_pixels() -> tf.Tensor:
         # The op counts from the first pixel's centre to the last one's, and is black beyond them.
@@ -134,11 +141,11 @@ def _sample(image: tf.Tensor, span: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
         )
 
     sampled = branches.cond(
-        tf.reduce_all(tf.abs(box - whole) < 0.01) & tf.reduce_all(whole[2:] > whole[:2]),
-        lambda: tf.image.resize(cut(image, whole)[None], size),
+        tf.reduce_all(tf.abs(ordered - whole) < 0.01) & tf.reduce_all(whole[2:] > whole[:2]),
+        lambda: tf.image.resize(mirror(cut(image, whole), box[3] < box[1])[None], size),
         between_pixels,
     )
-    return tf.squeeze(sampled, 0)
+    return to_uint8(tf.squeeze(sampled, 0))
 
 
 def _clip(boxes: tf.Tensor, bounds: tf.Tensor) -> tf.Tensor:

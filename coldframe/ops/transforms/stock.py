@@ -11,7 +11,7 @@ from coldframe.ops.augment.autoaugment import inside
 from coldframe.ops.augment.letterbox import GREY
 from coldframe.ops.boxes import area, centre_and_size, corners
 from coldframe.ops.images import to_uint8
-from coldframe.ops.transforms.colours import blend, even_shares, recolour
+from coldframe.ops.transforms.colours import blend, even_shares, with_contrast
 from coldframe.ops.transforms.sample import (
     LEAST_SHARE,
     UNLABELLED,
@@ -73,9 +73,7 @@ def colour(
     draws = random.uniform(seed, [4], -1.0, 1.0)
     turn, *gains = tf.unstack(draws * [hue, saturation, brightness, contrast] + [0, 1, 1, 1])
     image = recolour_bytes(sample.image, turn, *gains[:2])
-    if contrast:
-        image = to_uint8(recolour(tf.cast(image, tf.float32), contrast=gains[2]))
-    return sample.replace(image=image)
+    return sample.replace(image=with_contrast(image, gains[2]) if contrast else image)
 
 
 def blur(sample: Sample, seed: tf.Tensor, min_sigma: float, max_sigma: float) -> Sample:
@@ -143,15 +141,14 @@ def mosaic(
     originals = tf.stack([sample.size for sample in samples])
     factors = min_factor + draws[:4] * (max_factor - min_factor)
     factors *= tf.reduce_min(size / originals, axis=1)
-    starts = joint - originals * factors[:, None] * (1 - tf.constant(tiling.QUARTERS, tf.float32))
-    factors, starts = tiling.snapped(
-        originals, factors[:, None], starts, tiling.quarters(joint, size)
-    )
-    extents = originals * factors
+    extents = originals * factors[:, None]
+    starts = joint - extents * (1 - tf.constant(tiling.QUARTERS, tf.float32))
     windows = tf.concat([starts, starts + extents], axis=1)
-    tiles = tiling.Tiles(joint, starts, extents, windows, tf.zeros([4], tf.bool))
     canvas, most = tf.cast(size, tf.int32), tf.cast(tiling.MAX_OVERSIZE * extents + 1, tf.int32)
     images = [tiling.shrink_to(sample.image, most[i]) for i, sample in enumerate(samples)]
+    tiles = tiling.Tiles(joint, starts, extents, windows, tf.zeros([4], tf.bool))
+    tiles = tiles.on_whole_pixels(images, canvas)
+    factors, starts = tiles.size / originals, tiles.corner
     shown = tiles.shown(canvas)
     first, *others = (
         sample.moved(_placed(factors[i], starts[i]), size, shown[i])

@@ -49,7 +49,7 @@ def iterate(batches: tf.distribute.DistributedDataset) -> tf.distribute.Distribu
 
 
 @contextlib.contextmanager
-def brief_optimisation() -> Iterator[None]:
+def brief_optimisation(is_wanted: bool = True) -> Iterator[None]:
     """Functions that are called within this are only inlined and fused, once.
 
     On a CPU the other passes take seconds over a network, and gain nothing that can be measured.
@@ -59,7 +59,8 @@ def brief_optimisation() -> Iterator[None]:
     rewriting = settings.graph_options.rewrite_options
     rewriting.meta_optimizer_iterations, rewriting.disable_tfg_optimizer = rewriting.ONE, True
     rewriting.optimizers[:] = ["function", "remap"]
-    context.context().function_call_options = type(usual)(usual.executor_type, settings)
+    if is_wanted:
+        context.context().function_call_options = type(usual)(usual.executor_type, settings)
     try:
         yield
     finally:

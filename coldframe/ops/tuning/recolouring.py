@@ -9,7 +9,7 @@ CHUNK = 2**15
 def recolour_bytes(
     image: tf.Tensor, hue: tf.Tensor, saturation: tf.Tensor, brightness: tf.Tensor
 ) -> tf.Tensor:
-    """`colours.recolour` of an [h, w, 3] uint8 image, rounded."""
+    """Of an [h, w, 3] uint8 image. `hue` is a share of the circle, and the others are gains."""
     length = tf.size(image)
     padded = tf.pad(tf.reshape(image, [-1]), [[0, -length % (3 * CHUNK)]])
     chunks = tf.map_fn(

@@ -18,8 +18,9 @@ from coldframe.ops.augment.mosaic import (
 )
 from coldframe.ops.boxes import corners
 from coldframe.ops.images import ImageInfo
-from coldframe.ops.transforms.colours import blend, even_shares, recolour
+from coldframe.ops.transforms.colours import blend, even_shares
 from coldframe.ops.tuning import branches
+from coldframe.ops.tuning.recolouring import recolour_bytes
 from coldframe.tasks.yolo.config import ScaleRange, YoloParserConfig
 
 
@@ -104,13 +105,13 @@ class Augmenter:
         config, (layout_seed, colour_seed) = self._config, random.split(seed, 2)
         originals = tf.stack([sources[i % len(sources)].image_info[0] for i in range(4)])
         draws = _Draws(layout_seed)
-        tiles = self._single(originals, draws)
+        images, tiles = [source.image for source in sources], self._single(originals, draws)
         if len(sources) > 1:
-            pairs = zip(self._mosaic(originals, draws), tiles, strict=True)
+            mosaic = self._mosaic(originals, draws).on_whole_pixels(images, self._size)
+            pairs = zip(mosaic, tiles, strict=True)
             tiles = Tiles(*(tf.where(is_mosaic, *pair) for pair in pairs))
 
         colours = random.uniform(colour_seed, [3], -1.0, 1.0)
-        images = [source.image for source in sources]
         image = paint(images, tiles, self._size, lambda pixels: self._recoloured(pixels, colours))
         boxes = tf.concat([source.boxes for source in sources], axis=0)
         classes = tf.concat([source.classes for source in sources], axis=0)
@@ -173,10 +174,11 @@ class Augmenter:
 
     def _recoloured(self, pixels: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
         config = self._config
-        hue = config.aug_rand_hue * draws[0] if config.aug_rand_hue else None
-        amounts = enumerate((config.aug_rand_saturation, config.aug_rand_brightness), 1)
-        gains = (self._gain(amount, draws[at]) if amount else None for at, amount in amounts)
-        return recolour(pixels, hue, *gains)
+        amounts = config.aug_rand_saturation, config.aug_rand_brightness
+        if not (config.aug_rand_hue or any(amounts)):
+            return pixels
+        gains = (self._gain(a, draws[at]) if a else tf.ones(()) for at, a in enumerate(amounts, 1))
+        return recolour_bytes(pixels, config.aug_rand_hue * draws[0], *gains)
 
     def _gain(self, amount: float, draw: tf.Tensor) -> tf.Tensor:
         if self._darknet:
