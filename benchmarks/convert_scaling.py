@@ -1,6 +1,6 @@
 """Time and peak memory of `coldframe convert` as the count and the size of images grow.
 
-    python benchmarks/convert_scaling.py
+    python benchmarks/convert_scaling.py [--photos=FOLDER]
 
 Time per image should stay level as the count grows, and memory should not follow the bytes.
 """
@@ -24,33 +24,36 @@ CONVERT = "import sys; from coldframe.cli.main import main; sys.exit(main())"
 BOXES_PER_IMAGE = 5
 
 
-def write_coco(folder: Path, count: int, side: int) -> int:
+def noise(side: int) -> list[bytes]:
+    pixels = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), "jpeg", quality=90)
+    return [buffer.getvalue()]
+
+
+def write_coco(folder: Path, count: int, jpegs: list[bytes]) -> int:
     """Writes distinct JPEGs and their annotations, and gives the bytes of the JPEGs."""
-    noise = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
-    buffer = io.BytesIO()
-    Image.fromarray(noise).save(buffer, "jpeg", quality=90)
-    jpeg = buffer.getvalue()
     (folder / "images").mkdir(parents=True)
-    for id in range(count):
+    chosen = [jpegs[id % len(jpegs)] for id in range(count)]
+    for id, jpeg in enumerate(chosen):
         comment = b"\xff\xfe\x00\x0a" + b"%08d" % id
         (folder / "images" / f"{id}.jpg").write_bytes(jpeg[:2] + comment + jpeg[2:])
     document = {
         "images": [{"id": id, "file_name": f"{id}.jpg"} for id in range(count)],
         "annotations": [
-            {"image_id": id, "category_id": 1, "bbox": [box, box, side / 2, side / 3]}
+            {"image_id": id, "category_id": 1, "bbox": [box, box, 24, 16]}
             for id in range(count)
             for box in range(BOXES_PER_IMAGE)
         ],
         "categories": [{"id": 1, "name": "thing"}],
     }
     (folder / "labels.json").write_text(json.dumps(document))
-    return count * len(jpeg)
+    return sum(map(len, chosen))
 
 
-def measure(count: int, side: int) -> list[int | float]:
+def measure(count: int, jpegs: list[bytes]) -> list[int | float]:
     with tempfile.TemporaryDirectory() as scratch:
         source, out = Path(scratch, "source"), Path(scratch, "out")
-        image_bytes = write_coco(source, count, side)
+        image_bytes = write_coco(source, count, jpegs)
         command = [sys.executable, "-c", CONVERT, "convert", str(source), f"--out={out}"]
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
@@ -66,15 +69,14 @@ def measure(count: int, side: int) -> list[int | float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=100_000, help="the largest count")
-    count = parser.parse_args().images
+    parser.add_argument("--photos", type=Path, help="copy the JPEGs in here, in place of noise")
+    args = parser.parse_args()
+    count, small = args.images, noise(48)
     # The smallest come first: on Linux, a child's peak memory starts from its parent's.
-    cases = [
-        (count // 50, 48),
-        (count // 50, 800),
-        (count // 10, 48),
-        (count // 3, 48),
-        (count, 48),
-    ]
+    cases = [(count // 50, small), (count // 50, noise(800)), (count // 10, small), (count, small)]
+    if args.photos:
+        photos = [path.read_bytes() for path in sorted(args.photos.rglob("*.jpg"))]
+        cases = [(count // 50, photos), (count, photos)]
     columns = ["images", "image MB", "seconds", "ms/image", "CPU ms/image", "peak MB"]
     print_tables([Table("coldframe convert", columns, [measure(*case) for case in cases])])
 

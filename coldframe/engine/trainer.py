@@ -60,7 +60,7 @@ class Trainer:
         if self._step:
             self._evaluate_if_due()  # A kill may have come between a checkpoint and its score.
         if not self._is_over():
-            self._loop = TrainLoop(self._learner, self._positions)
+            self._start_loop(self._positions)
             reader = self._learner.task.build_reader(self._learner.config.task.train_data)
             try:
                 with self._stop, explained(reader):
@@ -106,7 +106,9 @@ class Trainer:
             raise self._diverged(f"the loss is {outcome.last_loss:g}")
         self._meter.add(outcome, seconds)
         if self._pacer:
-            self._pacer.trained(outcome.steps, seconds)
+            # A new loop may have been traced before its first call, for the input pictures.
+            self._pacer.trained(outcome.steps, started + seconds - (self._loop_begun or started))
+        self._loop_begun = None
         self._note(outcome.notes)
         fitting = min(config.steps_per_loop, SECONDS_PER_CALL * outcome.steps / seconds)
         # Workers must stop at the same step, so each learns of the others' signals.
@@ -118,8 +120,12 @@ class Trainer:
         self._save()
         if self._cluster.is_chief:
             RunDirectory(self._model_dir).record_settings(self._learner.config)
-        self._loop = TrainLoop(self._learner, self._loop.positions())
+        self._start_loop(self._loop.positions())
         self._meter.skip_next_call()
+
+    def _start_loop(self, positions: list[int]) -> None:
+        self._loop = TrainLoop(self._learner, positions)
+        self._loop_begun: float | None = time.perf_counter()
 
     def _record(self) -> None:
         config, run = self._config, self._callbacks.run
