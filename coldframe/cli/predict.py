@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--box_score",
         type=share,
-        help="the lowest score of such a box (default: the detector's threshold)",
+        help="the lowest score of such a box (default: the detector's threshold, or else 0.5)",
     )
     parser.add_argument(
         "--box_class", metavar="NAME", help="their class (default: person, or else every class)"

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from coldframe.configs.auto import derive
 from coldframe.configs.base import thawed
 from coldframe.configs.experiment import TrainerConfig
 from coldframe.configs.scaling import stretch
@@ -31,6 +32,8 @@ SCORING_COST, REPORT_SECONDS = 0.4, 2.0
 """Until an evaluation has been timed, an example is taken to cost this share of training on it."""
 SCORING_SHARE = 0.05
 """Of the budget. If an evaluation takes more, `num_evaluations` becomes 1."""
+FILLING_SHARE = 0.75
+"""Of the time that is left, the most that views of `cached_views: auto` may take."""
 
 
 class Budget(NamedTuple):
@@ -77,6 +80,26 @@ class Pacer:
     @property
     def state(self) -> dict[str, float]:
         return {"seconds": time.monotonic() - self._started, "minutes": self._budget.minutes}
+
+    def fill_cache(self) -> bool:
+        """Whether it lowered `cached_views`, as the features came more slowly than was planned."""
+        learner, begun = self._learner, time.monotonic()
+        task, data = learner.config.task, learner.config.task.train_data
+        # Workers would disagree, and a view of repeated examples need not hold them all.
+        if not learner.cache or learner.cluster.workers > 1 or data.repeat_factor_threshold:
+            return False
+        allowed = FILLING_SHARE * (self._started + self._whole - begun)
+        per_view = learner.task.epoch_size(data)
+
+        def is_enough(rows: int) -> bool:
+            views, rest = divmod(rows, per_view)
+            return not rest and (time.monotonic() - begun) * (views + 1) / views > allowed
+
+        rows = learner.cache.rows(data, learner.config.runtime.seed, is_enough)
+        if (views := len(rows.paths) // per_view) == task.cached_views:
+            return False
+        derive(task, "cached_views", views, "more would leave too little time to learn")
+        return True
 
     def trained(self, steps: int, seconds: float) -> None:
         if not self._is_traced:

@@ -11,7 +11,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -105,15 +105,26 @@ class FeatureCache:
         """The same for another trunk."""
         return FeatureCache(self._task, trunk, self._count, self._folder)
 
-    def rows(self, data: DataConfig, seed: int) -> Rows:
-        """Of the training data or the validation data. Those that are missing are computed."""
+    def rows(
+        self, data: DataConfig, seed: int, is_enough: Callable[[int], bool] | None = None
+    ) -> Rows:
+        """Of the training data or the validation data. Those that are missing are computed.
+
+        `is_enough` is told each count of rows, and may end them early.
+        """
         if (key := data.is_training) not in self._filled:
             self._folder.mkdir(parents=True, exist_ok=True)
             with explained(self._task.build_reader(data)):
-                self._filled[key] = self._fill(data, seed, self._count if key else None)
+                self._filled[key] = self._fill(data, seed, self._count if key else None, is_enough)
         return self._filled[key]
 
-    def _fill(self, data: DataConfig, seed: int, count: int | None) -> Rows:
+    def _fill(
+        self,
+        data: DataConfig,
+        seed: int,
+        count: int | None,
+        is_enough: Callable[[int], bool] | None,
+    ) -> Rows:
         rows = self._examples(self._task.build_batches(data, None, Stream(seed)), data.is_training)
         # Scores must be those of the model that is shipped, so their features are not rounded.
         dtype = tf.float16 if data.is_training else tf.float32
@@ -136,6 +147,8 @@ class FeatureCache:
                     computed += 1
                 paths.append(str(path))
                 update(len(paths))
+                if is_enough and is_enough(len(paths)):
+                    break
         assert spec is not None  # A run has checked that its data holds examples.
         log.info(
             f"The {title}: {computed:,} computed and {len(paths) - computed:,} found, "

@@ -35,6 +35,8 @@ class Plan(NamedTuple):
     budget: Budget | None
     written: TrainerConfig
     """With the schedule as it was before any budget stretched it."""
+    has_auto_views: bool
+    """Whether `cached_views` was derived just now."""
 
 
 ACCELERATOR_SPEED = 5e12
@@ -77,6 +79,7 @@ def make_plan(
         budget = Budget(USUAL_MINUTES, started or time.monotonic(), is_ceiling=True)
     if stored := begun_with(model_dir, trains):
         take_stored(config.task, stored)
+    has_auto_views = config.task.cached_views == AUTO
     means = means_of(budget.minutes if budget else None, 0 if on_cpu else cluster.replicas)
     # Workers must size their models alike.
     task = get_task(config.task, means._replace(speed=cluster.exchange([means.speed]).min()))
@@ -95,4 +98,4 @@ def make_plan(
         note_overlap(config.task, train_reader, validation_reader)
         for note in advice(config):
             log.warning(note)
-    return Plan(config, task, cluster, train_reader, written_for, budget, written)
+    return Plan(config, task, cluster, train_reader, written_for, budget, written, has_auto_views)

@@ -122,6 +122,8 @@ def _train(
         else:
             directory.record_launch(*launch)
         _say_plan(learner, model_dir, is_over, plan.budget)
+    if pacer and plan.has_auto_views and pacer.fill_cache():
+        directory.record_settings(config)
     with _callbacks(learner, model_dir, mode, users) as callbacks:
         if not is_over:
             Trainer(learner, callbacks, on_the_way, state, pending, pacer).train()

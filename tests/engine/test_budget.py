@@ -7,9 +7,11 @@ import yaml
 
 import coldframe
 from coldframe.engine import budget, run, trainer
+from coldframe.engine.feature_cache import FeatureCache
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.score_keeper import ScoreKeeper
 from coldframe.engine.train_loop import TrainLoop
+from coldframe.tasks import sizing
 from tests.support import metrics
 
 COSINE = {
@@ -68,6 +70,28 @@ def test_the_schedule_ends_properly_with_the_budget_though_the_machine_slows(
     assert lines[-1]["step"] == stored_steps(tmp_path / "run")
     assert lines[-1]["learning_rate"] < 1e-5 and lines[1]["learning_rate"] > 9e-3
     assert metrics(tmp_path / "run", "validation")[-1]["step"] == lines[-1]["step"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "seconds_a_row", "views"), [("auto", 0.1, 6), ("auto", 2, 2), ("6", 2, 6)]
+)
+def test_features_that_come_slowly_leave_time_to_learn_unless_their_views_were_given(
+    spend, clock, tmp_path, monkeypatch, asked, seconds_a_row, views
+):
+    """A view has 21 rows. At 2 s each, a third would end after 126 s, and 90 are allowed."""
+    store = FeatureCache._store
+
+    def slowly(*args):
+        clock.now += seconds_a_row * (args[-1] == "float16")
+        store(*args)
+
+    monkeypatch.setenv("COLDFRAME_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(FeatureCache, "_store", slowly)
+    monkeypatch.setattr(sizing, "views_to_cache", lambda task: (6, "the test says so"))
+    seconds = spend(2, f"task.freeze_backbone=true,task.cached_views={asked}")
+    stored = yaml.safe_load((tmp_path / "run/params.yaml").read_text())
+    assert stored["task"]["cached_views"] == views
+    assert (seconds < 130) == (asked == "auto")
 
 
 def test_a_rerun_takes_what_is_left_of_the_budget_and_a_larger_one_goes_on(spend, tmp_path):

@@ -38,6 +38,7 @@ def _row(action: argparse.Action) -> str:
         meaning = f"{', '.join(f'`{choice}`' for choice in action.choices)} {meaning}"
     if action.default and "default" not in meaning:
         meaning += f" (default: {action.default})"
-    repeats = action.nargs == "+" or isinstance(action, argparse._AppendAction)
-    given = [["optional", "any number"], ["once", "at least once"]][action.required][repeats]
+    repeats = action.nargs in ("+", "*") or isinstance(action, argparse._AppendAction)
+    is_required = action.required and action.nargs != "*"
+    given = [["optional", "any number"], ["once", "at least once"]][is_required][repeats]
     return f"| `{form}` | {given} | {' '.join(meaning.split())} |"
