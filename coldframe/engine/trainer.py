@@ -51,6 +51,7 @@ class Trainer:
         self._signal = 0
         """The signal that any worker has received."""
         self._is_profiling = False
+        self._loop_begun: float | None = None
 
     @property
     def _last_step(self) -> int:
@@ -125,7 +126,7 @@ class Trainer:
 
     def _start_loop(self, positions: list[int]) -> None:
         self._loop = TrainLoop(self._learner, positions)
-        self._loop_begun: float | None = time.perf_counter()
+        self._loop_begun = time.perf_counter()
 
     def _record(self) -> None:
         config, run = self._config, self._callbacks.run

@@ -71,7 +71,7 @@ def _still_holds(settings: TaskConfig) -> bool:
     path = settings.label_map
     with contextlib.suppress(UserError):
         if path and os.path.isfile(path):
-            names = {entry.id: entry.name for entry in settings.classes}
+            names = {entry.id: entry.name for entry in settings.classes or ()}
             return read_label_map(path, use_display_name=True) == names
     return False
 

@@ -105,7 +105,7 @@ def _call(node: Definition) -> str:
     decorators = [ast.unparse(decorator).partition("(")[0] for decorator in node.decorator_list]
     if "NamedTuple" in bases or any(name.endswith("dataclass") for name in decorators):
         fields = [ast.unparse(m.target) for m in node.body if isinstance(m, ast.AnnAssign)]
-        return f"{node.name}({', '.join(fields)})"
+        return f"{node.name}({', '.join(name for name in fields if name[0] != '_')})"
     return f"class {node.name}({', '.join(bases)})" if bases else f"class {node.name}"
 
 
