@@ -1,6 +1,7 @@
 """Turns on oneDNN, Intel's CPU kernels, where TensorFlow would leave them off."""
 
 import contextlib
+import functools
 import os
 
 CPU_INFO = "/proc/cpuinfo"
@@ -21,6 +22,13 @@ def has_bfloat16() -> bool:
     """Whether oneDNN can multiply in it on this CPU. Emulated, it is slower than float32."""
     is_capped = "ONEDNN_MAX_CPU_ISA" in os.environ
     return not is_capped and bool({"avx512_bf16", "amx_bf16"} & _flags())
+
+
+@functools.cache
+def lacks_avx512() -> bool:
+    """Whether oneDNN has only AVX2's kernels here."""
+    is_capped = os.environ.get("ONEDNN_MAX_CPU_ISA", "").startswith("AVX2")
+    return "avx2" in (flags := _flags()) and (is_capped or "avx512f" not in flags)
 
 
 def _flags() -> set[str]:

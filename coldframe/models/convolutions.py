@@ -1,6 +1,6 @@
 """Keras's convolutions, with faster forms of the same arithmetic for training on a CPU.
 
-Inference, exports and accelerators keep the standard ops.
+Exports and accelerators keep the standard ops, and so does inference, but for a `lone_image`.
 """
 
 import math
@@ -8,7 +8,7 @@ import math
 import keras
 import tensorflow as tf
 
-from coldframe.ops.tuning import devices, unfolding, winograd
+from coldframe.ops.tuning import devices, lone_image, unfolding, winograd
 
 WIDE, MANY_PIXELS = 256, 1000
 """With fewer channels, or pixels in a batch, Winograd's transforms cost about what it saves."""
@@ -30,14 +30,27 @@ class Conv2D(keras.layers.Conv2D):
                     return _finish(self, winograd.convolve(inputs, self.kernel.value))
         return super().call(inputs)
 
+    def convolution_op(self, inputs: tf.Tensor, kernel: keras.Variable) -> tf.Tensor:
+        # TensorFlow makes a larger batch of a dilated one.
+        if self.groups == 1 and self.dilation_rate == (1, 1) and _would_crawl(self, inputs):
+            return lone_image.convolve(inputs, kernel.value, self.strides, self.padding)
+        return super().convolution_op(inputs, kernel)
+
 
 class SeparableConv2D(keras.layers.SeparableConv2D):
     def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
-        if not (training and _suits(self, inputs)):
+        is_product = training and _suits(self, inputs)
+        if not (is_product or _would_crawl(self, inputs)):
             return super().call(inputs)
-        strides = [1, *self.strides, 1]
-        mixed = tf.nn.depthwise_conv2d(inputs, self.depthwise_kernel.value, strides, "SAME")
-        return _pointwise(self, mixed, self.pointwise_kernel)
+        geometry = self.strides, self.padding, self.data_format, self.dilation_rate
+        mixed = keras.ops.depthwise_conv(inputs, self.depthwise_kernel.value, *geometry)
+        if is_product:
+            return _pointwise(self, mixed, self.pointwise_kernel)
+        return _finish(self, lone_image.convolve(mixed, self.pointwise_kernel.value))
+
+
+def _would_crawl(layer: keras.Layer, inputs: tf.Tensor) -> bool:
+    return layer.data_format == "channels_last" and lone_image.would_crawl(inputs)
 
 
 def _suits(layer: keras.Layer, inputs: tf.Tensor) -> bool:

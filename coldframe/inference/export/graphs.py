@@ -1,12 +1,13 @@
 """The functions that exports hold: from the user's inputs, through the model, to named results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from coldframe.inference.predictor import Predictor
+from coldframe.ops.tuning import lone_image
 
 Tensors = dict[str, tf.Tensor]
 Runner = Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]]
@@ -18,7 +19,7 @@ def predict_one(predictor: Predictor, parsed: Any) -> Tensors:
     """The prediction of one parsed example, with a batch axis of one."""
 
     def network(*args: Any, **kwargs: Any) -> Any:
-        with tf.name_scope(NETWORK_SCOPE):
+        with tf.name_scope(NETWORK_SCOPE), lone_image.never():
             return predictor.model(*args, **kwargs)
 
     inputs, labels = tf.nest.map_structure(lambda value: tf.expand_dims(value, 0), parsed)
@@ -44,10 +45,10 @@ def fixed_function(predictor: Predictor, spec: dict[str, tf.TensorSpec]) -> Any:
     return tf.function(serve, input_signature=list(batched(spec, 1).values()), autograph=False)
 
 
-def save(predictor: Predictor, path: str, functions: dict[str, Any]) -> None:
-    """A SavedModel with these signatures, which holds the weights and nothing of Keras."""
+def save(path: str, functions: dict[str, Any], variables: Sequence[Any] = ()) -> None:
+    """A SavedModel with these signatures and the Keras variables they read, and nothing of Keras."""
     module = tf.Module()
-    module.weights = [variable.value for variable in predictor.model.variables]
+    module.weights = [variable.value for variable in variables]
     signatures = {name: function.get_concrete_function() for name, function in functions.items()}
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, path, signatures, options)

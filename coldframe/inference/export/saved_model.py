@@ -8,6 +8,7 @@ from coldframe.dataloaders.images import decode_upright
 from coldframe.inference.export import graphs
 from coldframe.inference.export.graphs import Runner, Tensors
 from coldframe.inference.predictor import Predictor
+from coldframe.ops.tuning import internals
 
 
 def write(predictor: Predictor, path: str) -> None:
@@ -17,8 +18,9 @@ def write(predictor: Predictor, path: str) -> None:
         outputs = graphs.predict_one(predictor, predictor.serving.parse(given))
         return {name: value[0] for name, value in outputs.items()}
 
-    one = tf.function(unbatched, input_signature=[spec], autograph=False)
-    outputs = one.get_concrete_function().structured_outputs
+    traced = tf.function(unbatched, autograph=False).get_concrete_function(spec)
+    # With variables for kernels, a `lone_image` would crawl on some of the CPUs that load this.
+    one, outputs = internals.frozen(traced), traced.structured_outputs
     output_spec = {name: tf.TensorSpec(value.shape, value.dtype) for name, value in outputs.items()}
 
     def signature(inputs: dict[str, tf.TensorSpec], each: Any) -> Any:
@@ -39,7 +41,7 @@ def write(predictor: Predictor, path: str) -> None:
                 | {"image": decode_upright(given["image_bytes"])}
             ),
         )
-    graphs.save(predictor, path, functions)
+    graphs.save(path, functions)
 
 
 def reload(path: str) -> Runner:

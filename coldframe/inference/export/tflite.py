@@ -25,7 +25,7 @@ def write(
     _interpreter_class()
     with tempfile.TemporaryDirectory() as folder, held_back_output():
         function = graphs.fixed_function(predictor, spec)
-        graphs.save(predictor, folder, {"serving_default": function})
+        graphs.save(folder, {"serving_default": function}, predictor.model.variables)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder)
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         content = _converted(converter)

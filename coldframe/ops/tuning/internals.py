@@ -2,7 +2,8 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -10,7 +11,7 @@ from tensorflow.core.protobuf import config_pb2, trackable_object_graph_pb2
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.data.ops import multi_device_iterator_ops
 from tensorflow.python.eager import context
-from tensorflow.python.framework import config
+from tensorflow.python.framework import config, convert_to_constants
 from tensorflow.python.util import _pywrap_util_port
 
 ObjectGraph = trackable_object_graph_pb2.TrackableObjectGraph
@@ -80,6 +81,13 @@ def plain_eager_ops() -> Iterator[None]:
         yield
     finally:
         pywrap_tfe.TFE_ContextSetRunEagerOpAsFunction(handle, True)
+
+
+def frozen(concrete: Any) -> Callable[[Any], Any]:
+    """A concrete function of one argument, with the present values of its variables built in."""
+    flat = convert_to_constants.convert_variables_to_constants_v2(concrete, False, True)
+    outputs, flatten = concrete.structured_outputs, tf.nest.flatten
+    return lambda given: tf.nest.pack_sequence_as(outputs, flatten(flat(*flatten(given))))
 
 
 def uses_onednn() -> bool:
