@@ -17,9 +17,9 @@ from coldframe.configs.loading.loader import Overrides, from_layers, named_exper
 from coldframe.configs.loading.merge import Merger
 from coldframe.configs.starters import DatasetFacts, choose_recipe
 from coldframe.console import log, show_log
-from coldframe.datasets import output
-from coldframe.datasets.cache import is_dataset_source, records_folder
-from coldframe.datasets.registry import DEMO_PREFIX
+from coldframe.datasets import Source, output
+from coldframe.datasets.cache import records_folder
+from coldframe.datasets.registry import DEMO_PREFIX, find_formats
 from coldframe.datasets.tfrecord import holds_records
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.runs.continuation import begun_with, same_data
@@ -84,11 +84,13 @@ def start_from(
 
 
 def next_commands(config: ExperimentConfig, model_dir: str) -> str:
+    from coldframe.tasks.base import Task, get_task
+
     run = f"--model_dir={shlex.quote(model_dir)}"
     commands = {f"predict {run} --out=predictions INPUT": "try it on new files"}
     if config.task.test_data.input_path:
         commands[f"evaluate {run} --split=test"] = "score it on the test split"
-    if config.task.label_kind in ("boxes", "masks", "classes"):
+    if type(get_task(config.task)).build_reviewer is not Task.build_reviewer:
         commands[f"review {run} --out=review"] = "find wrong labels"
     commands[f"export {run} --format=onnx --out=model.onnx"] = "ship it"
     said = ""
@@ -107,7 +109,7 @@ def _records(source: str, task: str | None) -> str:
                 f"{source}: is not a converted dataset, and only those are read from a bucket. "
                 "Run `coldframe convert` on a disk, and copy its output there."
             )
-        if not is_dataset_source(source) and holds_records(Path(source).expanduser()):
+        if holds_records(path := Path(source).expanduser()) and not find_formats(Source(path)):
             raise DataError(
                 f"{source}: holds records, which do not say what they are for. Name a recipe with "
                 "--experiment, and the records in task.train_data.input_path, not in --data."

@@ -80,5 +80,6 @@ def run(args: argparse.Namespace) -> int:
         line = f"Classes ({len(classes):,}): {', '.join(classes[:20])}{more}"
         encoding = sys.stdout.encoding or "utf-8"
         print(line.encode(encoding, "backslashreplace").decode(encoding))
-    print(f"To train on it, pass --config_file={shlex.quote(os.path.join(args.out, 'data.yaml'))}")
+    folder, config = shlex.quote(args.out), shlex.quote(os.path.join(args.out, "data.yaml"))
+    print(f"To train on it, pass --data={folder}, or with a recipe --config_file={config}")
     return 0

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from coldframe.cli.flag_types import above_zero, positive, share, tile
 from coldframe.cli.model_flags import add_image_size, add_model_flags
 from coldframe.engine.startup import start_on_one_device
-from coldframe.errors import ConfigError, DataError
+from coldframe.errors import ConfigError, DataError, plural
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -94,7 +94,10 @@ def run(args: argparse.Namespace) -> int:
             print(f"The results of the first {job.items:,} inputs are in {out}")
         raise
     origin = f"the weights of step {predictor.step}" if predictor.step else args.model_dir
-    print(f"{job.entries:,} results for {job.items:,} inputs, from {origin}: {job.path}")
+    counts = f"{plural(job.entries, 'result')} for {plural(job.items, 'input')}"
+    print(f"{counts}, from {origin}: {job.path}")
+    if job.pictures:
+        print(f"Drawn in {job.pictures}")
     for name in job.written:
         print(f"As {name}: {os.path.join(out, name)}")
     if job.faults:

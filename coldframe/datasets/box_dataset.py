@@ -79,7 +79,9 @@ def _note_shapes(source: Source, images: Sequence[LabelledImage], task: str) -> 
         )
     kind = "Polygons, masks and rotated shapes read as their enclosing box"
     if task == "masks":
-        source.notes.add("Objects keep their masks beside their boxes. --task=boxes drops them.")
+        source.notes.add(
+            "Objects keep their masks beside their boxes. `convert --task=boxes` drops them."
+        )
     for image in images if task != "pixels" else ():
         for box in image.boxes:
             if box.is_enclosing:

@@ -122,7 +122,7 @@ def read_dataset(source: Source, format: str | None = None) -> tuple[str, Datase
         if unread := [path for path in found[other] if path not in found[chosen]]:
             source.notes.add(
                 f"Read as {chosen}. The source also holds {other} annotations, such as "
-                f"{source.relative(unread[0])}; --format={other} reads those instead."
+                f"{source.relative(unread[0])}; `convert --format={other}` reads those instead."
             )
     dataset = dataset_formats.get(chosen).read(source, found[chosen])
     if not dataset.items:

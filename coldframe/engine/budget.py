@@ -126,8 +126,8 @@ class Pacer:
         if learner.cluster.is_chief:
             speed = learner.config.examples_per_step * self._steps / self._seconds
             log.info(
-                f"trainer.train_steps is {length}: at {speed:.1f} images/s, they end after "
-                f"{duration(self._projected(length))} of {duration(self._whole)}."
+                f"trainer.train_steps is {length}: at {speed:.1f} images/s, the run takes "
+                f"{duration(self._projected(length))}, for a budget of {duration(self._whole)}."
             )
             if self._projected(length) > (1 + 2 * TOLERANCE) * self._whole:
                 log.warning(

@@ -198,7 +198,7 @@ def _say_plan(learner: Learner, model_dir: str, is_over: bool, budget: Budget | 
         return
     length = f"{config.trainer.train_steps:,} steps"
     if budget:
-        length = f"{'at most ' * budget.is_ceiling}{budget.minutes:g} minutes, in steps"
+        length = f"{'at most ' * budget.is_ceiling}{budget.minutes:g} min, in steps"
     log.info(
         f"Training {config.experiment or type(learner.task).__name__} in {model_dir}: "
         f"{length} of {config.examples_per_step} examples, "

@@ -14,7 +14,8 @@ _KINDS = {
     ),
     "Cls": (
         "wrong classes",
-        "The confusion table names the pairs: label more of them, or merge them with --rename.",
+        "The confusion table names the pairs: label more of them, or merge them with "
+        "`convert --rename`.",
     ),
     "Loc": (
         "loose boxes",

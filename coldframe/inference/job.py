@@ -48,6 +48,8 @@ class Job:
     entries: int = 0
     written: Sequence[str] = ()
     """The forms that got a folder: `writers`, and any that the task adds."""
+    pictures: str | None = field(default=None, init=False)
+    """Where they are and what they show, if any were drawn."""
 
     @property
     def path(self) -> str:
@@ -99,6 +101,9 @@ class Job:
             put = stack.enter_context(behind(write, self.batch_size))
             for done in itertools.chain(first, results):
                 put(done)
+        if folder := pictures.folder_drawn_in:
+            is_cut = predictor.is_detector and not self.track
+            self.pictures = f"{folder}{f', from a score of {stages.confident:.3g}' * is_cut}"
 
     def _results(self, stages: Stages, source: Inputs) -> Generator[Done, None, None]:
         with progress("predicting", source.total) as update:

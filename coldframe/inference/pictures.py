@@ -21,6 +21,7 @@ class Pictures:
         self._task, self._folder = stages.predictor.task, os.path.join(out, "pictures")
         self._shown_from = 0.0 if stages.track else stages.confident
         self._draws = bool(inputs) and "image" in stages.predictor.serving.spec
+        self.folder_drawn_in: str | None = None
         self._taken: set[str] = set()
         self._open: tuple[Video, files.Staged, videos.VideoWriter] | None = None
         for video in {file.frame.video for file in inputs if file.frame}:
@@ -40,6 +41,7 @@ class Pictures:
             picture = self._task.draw(given | {"image": picture}, shown)
         if picture is None:  # The task draws nothing.
             return None
+        self.folder_drawn_in = self._folder
         if not item.frame:
             return outputs.write_picture(self._picture_path(item.name), Image.fromarray(picture))
         if not self._open or self._open[0] != item.frame.video:

@@ -82,7 +82,7 @@ class BoxSizing:
         wanted = max(easy_side / self._small, least)
         aim = f"{1 - SMALL:.0%} of the objects have a side of {easy_side} px or more"
         if wanted > zoom * np.median(sides):
-            aim = "they keep all their pixels"
+            aim = "the objects keep all their pixels"
         zooms = np.minimum(wanted / sides, zoom)
         shape, reason = input_size_for(self._task, self.sizes.images, zooms, step, aim)
         if config.tile == AUTO and not self._needs_tiles(shape, easy_side):
@@ -95,10 +95,11 @@ class BoxSizing:
         if config.tile == AUTO:
             self._take_tile(easy_side, zoom)
         if (tiny := np.sum(self.sides < TINY_SIDE) / max(len(self.sides), 1)) > MOST_TINY:
+            tiles = ", or set task.tile to cut the images into tiles of that side"
             log.warning(
                 f"At this size {tiny:.0%} of the objects are under {TINY_SIDE} px, and most of "
-                "those will be missed. Give more --minutes or a larger task.model.input_size, or "
-                "set task.tile to cut the images into tiles of that side."
+                "those will be missed. Give more --minutes or a larger task.model.input_size"
+                f"{tiles if config.label_kind == 'boxes' else ''}."
             )
 
     def derive_tile(self, easy_side: int, zoom: float = 1) -> None:

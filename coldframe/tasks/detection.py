@@ -54,6 +54,7 @@ class DetectionServing(Serving):
         return super().contract() | {
             "boxes": "ymin, xmin, ymax, xmax in pixels of the image given, best first",
             "classes": "ids of `classes`; -1 past num_detections",
+            "image_size": "the height and width of the image given",
             "fit": self._fit | {"size": list(self.size or ()), "steps": fitting.steps(self._fit)},
         }
 

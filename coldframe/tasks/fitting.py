@@ -7,8 +7,8 @@ INTERPOLATIONS = {
     "bilinear": "bilinear with half-pixel centres and no antialiasing, as OpenCV's INTER_LINEAR; "
     "not Pillow's resize, which antialiases",
     "antialiased": "bilinear with half-pixel centres and antialiasing, as Pillow's BILINEAR",
-    "area": "along an axis that shrinks, the mean over the area that each new pixel covers, as "
-    "OpenCV's INTER_AREA; along one that grows, bilinear with half-pixel centres",
+    "area": "the mean over the area that each new pixel covers, as OpenCV's INTER_AREA; but along "
+    "an axis that grows, bilinear with half-pixel centres",
 }
 _PLACES = {
     "top_left": (
@@ -17,8 +17,8 @@ _PLACES = {
     ),
     "centre": (
         "Count the rows or columns that the image lacks to have the shape of `size`, rounding "
-        "down. Add half of them, rounded down, on either side in `padding`. With `odd_pixel`, "
-        "one that is left over goes below or to the right.",
+        "down. Add half of them, rounded down, on either side in `padding`. If `odd_pixel` is "
+        "there and true, one that is left over goes below or to the right.",
         "Resize to `size`.",
     ),
     "middle": (
@@ -40,6 +40,6 @@ def pixel_steps(fit: Mapping[str, Any]) -> list[str]:
     return [
         "Decode to RGB, and turn the image as its EXIF orientation says.",
         *_PLACES.get(fit["place"], ()),
-        *([f"Resizing is {interpolation}."] if interpolation else []),
+        *([f"That resizing is {interpolation}."] if interpolation else []),
         "Round to the nearest uint8.",
     ]

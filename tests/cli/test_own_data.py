@@ -8,6 +8,7 @@ from coldframe import get_experiment
 from coldframe.cli.main import main
 from coldframe.configs.starters import starters
 from coldframe.engine import run as engine
+from coldframe.own_data import next_commands
 from tests.tasks.detector.samples import TINY
 from tests.tiny import labelled_folder
 
@@ -38,6 +39,18 @@ def launched(tmp_path, monkeypatch):
 def test_the_labels_decide_the_task(launched, demo, recipe):
     config, model_dir = launched(f"--data=demo:{demo}")
     assert config.experiment.startswith(recipe) and model_dir == f"runs/{demo}"
+
+
+@pytest.mark.parametrize(("demo", "has_review"), [("shapes", True), ("poses", False)])
+def test_review_is_suggested_only_where_it_works(launched, demo, has_review):
+    assert ("coldframe review" in next_commands(*launched(f"--data=demo:{demo}"))) == has_review
+
+
+def test_labels_are_read_though_records_lie_beside_them(launched, tmp_path):
+    folder = labelled_folder(tmp_path / "pets")
+    (folder / "old.tfrecord").touch()
+    config, _ = launched(f"--data={folder}", "--experiment=detector_small")
+    assert config.task.train_data.num_examples
 
 
 def test_the_users_recipe_and_settings_win(launched, tmp_path):

@@ -57,7 +57,7 @@ def _pairs_by_name(names: list[str], notes: Notes) -> list[list[str]]:
     reason = f"no sure partner for {some_of(unsure)}" if unsure else "no left and right"
     notes.add(
         f"Nothing will be mirrored, since the names show {reason}. If a mirror image is a fair "
-        "example, list task.skeleton.flip_pairs in data.yaml."
+        "example, set task.skeleton.flip_pairs."
     )
     return []
 

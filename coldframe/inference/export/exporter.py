@@ -187,7 +187,7 @@ def _compare(
     difference = float(np.mean(differences))
     limit = predictor.serving.int8_tolerance if int8 else FLOAT_TOLERANCE
     if not difference <= limit:
-        fix = "Calibrate on other --sample inputs, or export in float." if int8 else ""
+        fix = "Export in float. Other --sample inputs can help, but seldom a transformer." * int8
         raise UserError(
             f"The {format} export differs from the trained model by {difference:.3g}, above the "
             f"limit of {limit}, so it was not written. {fix or 'Try another --format.'}"
@@ -211,6 +211,7 @@ def _contract(predictor: Predictor, format: str, spec: Any, result: Any) -> dict
             name: {"dtype": value.dtype.name, "shape": [batch, *value.shape[1:]]}
             for name, value in sorted(result.items())
         },
+        **({"score_threshold": predictor.threshold} if predictor.threshold else {}),
         "meaning": predictor.serving.contract(),
     }
 

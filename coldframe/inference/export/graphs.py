@@ -46,7 +46,7 @@ def fixed_function(predictor: Predictor, spec: dict[str, tf.TensorSpec]) -> Any:
 
 
 def save(path: str, functions: dict[str, Any], variables: Sequence[Any] = ()) -> None:
-    """A SavedModel with these signatures and the Keras variables they read, and nothing of Keras."""
+    """A SavedModel with these signatures and the model's `variables`, but nothing of Keras."""
     module = tf.Module()
     module.weights = [variable.value for variable in variables]
     signatures = {name: function.get_concrete_function() for name, function in functions.items()}

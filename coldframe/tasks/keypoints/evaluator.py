@@ -86,19 +86,24 @@ class KeypointEvaluator:
         self._images: dict[tuple[bytes, int], _Image] = {}
         self._not_finite = 0
 
-    def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> None:
+    def update(self, example: Mapping[str, Any], prediction: Mapping[str, Any]) -> float | None:
+        """Gives the mean distance of the crop's labelled parts, in pixels."""
         key = example["file"], int(example["record"])
         if key not in self._images:
             self._images[key] = _Image(example, np.asarray(prediction["image_size"], float))
         if not example["has_box"]:
-            return
-        self._latest = self._images[key], int(example["object_index"])
+            return None
+        self._latest = image, index = self._images[key], int(example["object_index"])
         points = np.array(prediction["keypoints"], float)
         score = float(prediction["score"]) * float(example["box_score"])
-        if np.isfinite(points).all() and np.isfinite(score):
-            self._images[key].poses.append(Pose(points, score, int(example["object_index"])))
-        else:
+        if not (np.isfinite(points).all() and np.isfinite(score)):
             self._not_finite += 1
+            return None
+        image.poses.append(Pose(points, score, index))
+        if index not in image.scored:
+            return None
+        distances = np.linalg.norm(points - image.points[index], axis=1)
+        return float(distances[image.visibility[index] > 0].mean())
 
     def result(self) -> Scores:
         if self._has_true_boxes and self._latest:

@@ -18,5 +18,5 @@ def derive_crop_size(task: TaskData[Any]) -> None:
     is_frame = np.isclose(sizes.objects, sizes.images[sizes.image_of], atol=1).all(axis=1)
     crops = np.maximum(sizes.objects, 1) * np.where(is_frame, 1, model.margin or 1)[:, None]
     zooms = np.minimum(LARGEST_SIDE / np.sqrt(crops.prod(axis=1)), 1.0)
-    aim = "they keep all their pixels" if np.median(zooms) == 1 else "they keep their detail"
+    aim = f"the crops keep {'all their pixels' if np.median(zooms) == 1 else 'their detail'}"
     derive_input_size(task, crops, zooms, model.size_multiple, aim)

@@ -109,3 +109,22 @@ def test_errors_are_in_pixels_by_part_and_a_missed_object_fails_pck():
     cut_short = KeypointEvaluator(Skeleton(names=["a", "b", "c"]), has_true_boxes=True)
     cut_short.update(image | {"object_index": 0}, found | {"keypoints": [[25, 50]] * 3})
     assert (cut_short.result().metrics["AP"], cut_short.result().notes) == (pytest.approx(1), [])
+
+
+def test_a_crops_error_is_the_mean_distance_of_its_labelled_parts():
+    example = {
+        "file": b"a",
+        "record": 0,
+        "source_id": b"1",
+        "has_box": True,
+        "object_index": 0,
+        "box_score": 1.0,
+        "groundtruth_boxes": np.array([[0.0, 0.0, 1.0, 1.0]]),
+        "groundtruth_keypoints": np.full([1, 3, 2], 0.5),
+        "groundtruth_visibility": [[2, 1, 0]],
+        "groundtruth_area": [0],
+        "groundtruth_is_crowd": [False],
+    }
+    found = {"image_size": [20, 40], "keypoints": [[13, 24], [10, 21], [0, 0]], "score": 1.0}
+    evaluator = KeypointEvaluator(Skeleton(names=["a", "b", "c"]))
+    assert evaluator.update(example, found) == pytest.approx((5 + 1) / 2)
