@@ -122,7 +122,7 @@ def test_a_killed_run_leaves_no_output_and_the_next_run_clears_up(pets, out):
 
 def test_the_preferred_format_is_read_and_the_other_is_offered(pets, result):
     write_csv(pets, {"train/a.jpg": LABELS["b.jpg"]})
-    assert "such as labels.csv; --format=csv" in result().notes
+    assert "such as labels.csv; `convert --format=csv`" in result().notes
     assert result(format="csv").labels == {"a.jpg": LABELS["b.jpg"]}
     with pytest.raises(DataError, match="holds no yolo annotations"):
         result(format="yolo")
