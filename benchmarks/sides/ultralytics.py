@@ -67,6 +67,8 @@ def training() -> Work:
     made.add_callback("on_train_batch_end", lambda _: done.release())
     size = settings.STEP_BATCH
     options = {"imgsz": settings.SMALL_SIDE, "batch": size, "nbs": size, "val": False}
+    # On a CPU without bfloat16, its default for long runs takes most of a step.
+    options["optimizer"] = "AdamW"
     threading.Thread(
         target=train, args=(made, FOLDER / "coco_copies"), kwargs=options, daemon=True
     ).start()

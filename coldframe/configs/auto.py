@@ -36,7 +36,7 @@ class Means(NamedTuple):
         device = "an accelerator" if self.has_accelerator else "a CPU"
         if math.isinf(self.minutes):
             return device
-        return f"{self.minutes:g} minutes on {device} of {self.speed / 1e9:,.0f} GFLOP/s"
+        return f"{self.minutes:g} min on {device} of {self.speed / 1e9:,.0f} GFLOP/s"
 
 
 def settled(value: T | Auto) -> T:

@@ -30,7 +30,7 @@ def test_little_time_shrinks_the_input_and_warns_of_what_is_lost(tmp_path, logge
     config = resolved(scenes(tmp_path, (600, 1800), 20), "task.tile=null", means=Means(minutes=1))
     assert math.prod(config.model.size) < 256**2
     said = "\n".join(logged)
-    assert "the most that 1 minutes" in said and "100% of the objects are under 8 px" in said
+    assert "the most that 1 min on" in said and "100% of the objects are under 8 px" in said
 
 
 def test_small_objects_in_large_images_are_learnt_in_tiles(tmp_path, logged):
