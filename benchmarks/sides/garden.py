@@ -26,9 +26,12 @@ def experiment(name: str, file: str | None, overrides: dict[str, Any]) -> Any:
     return config
 
 
-def training_input(name: str, file: str | None = None) -> Work:
+def training_input(
+    name: str, file: str | None = None, images: int = settings.IMAGES_PER_TURN
+) -> Work:
     config = experiment(name, file, settings.input_overrides(RECORDS)).task
-    return common.reading(task_factory.get_task(config).build_inputs(config.train_data))
+    batches = task_factory.get_task(config).build_inputs(config.train_data)
+    return common.reading(batches, images=images)
 
 
 def whole_image_input(kind: str) -> Work:
@@ -102,6 +105,9 @@ if __name__ == "__main__":
     serve(
         {
             "input": lambda: training_input("retinanet_resnetfpn_coco"),
+            "photo_input": lambda: training_input(
+                "retinanet_resnetfpn_coco", images=settings.PHOTOS_PER_TURN
+            ),
             "mosaic": lambda: training_input("yolo_darknet", "yolov4_512_tpu"),
             "mobilenet": lambda: training("retinanet_mobile_coco", "coco_mobilenetv2_tpu", 10),
             "resnet": lambda: training("retinanet_resnetfpn_coco", None, 2),
