@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from coldframe import files
+from coldframe import files, registry
 from coldframe.configs.auto import Means
 from coldframe.configs.experiment import ExperimentConfig
 from coldframe.configs.loading import nodes
@@ -84,13 +84,13 @@ def start_from(
 
 
 def next_commands(config: ExperimentConfig, model_dir: str) -> str:
-    from coldframe.tasks.base import Task, get_task
+    from coldframe.tasks.base import Task
 
     run = f"--model_dir={shlex.quote(model_dir)}"
     commands = {f"predict {run} --out=predictions INPUT": "try it on new files"}
     if config.task.test_data.input_path:
         commands[f"evaluate {run} --split=test"] = "score it on the test split"
-    if type(get_task(config.task)).build_reviewer is not Task.build_reviewer:
+    if registry.task_class(config.task).build_reviewer is not Task.build_reviewer:
         commands[f"review {run} --out=review"] = "find wrong labels"
     commands[f"export {run} --format=onnx --out=model.onnx"] = "ship it"
     said = ""

@@ -42,8 +42,9 @@ def test_the_labels_decide_the_task(launched, demo, recipe):
 
 
 @pytest.mark.parametrize(("demo", "has_review"), [("shapes", True), ("poses", False)])
-def test_review_is_suggested_only_where_it_works(launched, demo, has_review):
+def test_review_is_suggested_only_where_it_works(launched, logged, demo, has_review):
     assert ("coldframe review" in next_commands(*launched(f"--data=demo:{demo}"))) == has_review
+    assert not [message for message in logged if message.startswith("task.")]  # None is derived.
 
 
 def test_labels_are_read_though_records_lie_beside_them(launched, tmp_path):
