@@ -187,10 +187,12 @@ def _compare(
     difference = float(np.mean(differences))
     limit = predictor.serving.int8_tolerance if int8 else FLOAT_TOLERANCE
     if not difference <= limit:
-        fix = "Export in float. Other --sample inputs can help, but seldom a transformer." * int8
+        fix = "Try another --format."
+        if int8:
+            fix = "Export in float. Other --sample inputs can help, but seldom a transformer."
         raise UserError(
             f"The {format} export differs from the trained model by {difference:.3g}, above the "
-            f"limit of {limit}, so it was not written. {fix or 'Try another --format.'}"
+            f"limit of {limit}, so it was not written. {fix}"
         )
     if not any(predictor.serving.entries(prediction) for prediction in expected):
         log.warning("The model finds nothing in the inputs checked, so the check shows little.")

@@ -85,7 +85,9 @@ def plain_eager_ops() -> Iterator[None]:
 
 def frozen(concrete: Any) -> Callable[[Any], Any]:
     """A concrete function of one argument, with the present values of its variables built in."""
-    flat = convert_to_constants.convert_variables_to_constants_v2(concrete, False, True)
+    flat = convert_to_constants.convert_variables_to_constants_v2(
+        concrete, lower_control_flow=False, aggressive_inlining=True
+    )
     outputs, flatten = concrete.structured_outputs, tf.nest.flatten
     return lambda given: tf.nest.pack_sequence_as(outputs, flatten(flat(*flatten(given))))
 
