@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import pickle
+import random
 import sys
 from pathlib import Path
 
@@ -24,6 +25,12 @@ def private_cache(tmp_path_factory):
     os.environ["COLDFRAME_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     for kind in ("CACHE", "CONFIG", "DATA"):
         os.environ[f"WANDB_{kind}_DIR"] = str(tmp_path_factory.mktemp("wandb"))
+
+
+@pytest.fixture(autouse=True)
+def seeded_input(monkeypatch):
+    """Training input that is given no seed draws one, which must be the same on every run."""
+    monkeypatch.setattr("secrets.randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture(scope="session")

@@ -45,10 +45,15 @@ class DetectionServing(Serving):
     per_object: tuple[str, ...] = "boxes", "scores", "classes"
 
     def __init__(
-        self, parser: Parser, size: tuple[int, int], names: Mapping[int, str], fit: dict[str, Any]
+        self,
+        parser: Parser,
+        size: tuple[int, int],
+        names: Mapping[int, str],
+        fit: dict[str, Any],
+        lowest_score: float = 0,
     ) -> None:
         super().__init__(parser, size)
-        self._names, self._fit = names, fit
+        self._names, self._fit, self._lowest_score = names, fit, lowest_score
 
     def contract(self) -> dict[str, Any]:
         return super().contract() | {
@@ -97,7 +102,9 @@ class DetectionServing(Serving):
 
     def difference(self, expected: Mapping[str, Any], actual: Mapping[str, Any]) -> float:
         """The share of all score that finds no partner, since near ties may swap places."""
-        first, second = self.result(expected), self.result(actual)
+        # Rounding decides whether a box at the lowest score is kept.
+        clear = self.selection(min(self._lowest_score * (1 + TIE), 1), None)
+        first, second = self.result(clear(expected)), self.result(clear(actual))
         total = first["scores"].sum() + second["scores"].sum()
         if not (len(first["scores"]) and len(second["scores"])):
             return float(total > 0)
@@ -152,6 +159,11 @@ class DetectionTask(TiledTask[C]):
         """
         raise NotImplementedError
 
+    @property
+    def lowest_score(self) -> float:
+        """The score up to which `predict` drops a box."""
+        return 0
+
     def resolve(self) -> C:
         config: Any = super().resolve()
         if config.tile == AUTO:
@@ -161,8 +173,8 @@ class DetectionTask(TiledTask[C]):
         return self.config
 
     def build_serving(self) -> DetectionServing:
-        size = self.config.model.size
-        return self.serving_class(self.serving_parser(), size, self.classes.names, self.fit)
+        parser, size, names = self.serving_parser(), self.config.model.size, self.classes.names
+        return self.serving_class(parser, size, names, self.fit, self.lowest_score)
 
     def detections(
         self,

@@ -31,6 +31,14 @@ def test_only_boxes_that_tie_may_be_swapped_for_others(scores, other_lefts, expe
     assert serving.difference(model, export) == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.parametrize(("extra", "expected"), [(0.25000003, 0), (0.26, 0.26 / 1.26)])
+def test_only_a_box_at_the_lowest_score_may_come_and_go(extra, expected):
+    serving = DetectionServing(None, (8, 8), {1: "cat"}, {}, lowest_score=0.25)
+    pair = detections([0], [0.5]), detections([0, 20], [0.5, extra])
+    assert serving.difference(*pair) == pytest.approx(expected)
+    assert serving.difference(*pair[::-1]) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(
     ("scores", "expected"), [([1, 0], 0), ([1, 1], 30 / 80), ([0, 0], 30 / 80)]
 )

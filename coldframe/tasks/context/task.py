@@ -63,6 +63,8 @@ class ContextServing(DetectionServing):
 
 
 class ContextTask(RetinaNetTask[ContextTaskConfig]):
+    serving_class = ContextServing
+
     def complete_config(self) -> None:
         super().complete_config()
         if not self.config.model.context.feature_length:
@@ -87,10 +89,6 @@ class ContextTask(RetinaNetTask[ContextTaskConfig]):
     def prepare(self, inputs: Any, labels: Labels, training: bool = True) -> tuple[Any, Labels]:
         image, labels = super().prepare(inputs["image"], labels, training)
         return inputs | {"image": image}, labels
-
-    def build_serving(self) -> ContextServing:
-        size = self.config.model.size
-        return ContextServing(self.serving_parser(), size, self.classes.names, self.fit)
 
     def build_statistics(self, data: DataConfig) -> Statistics:
         limit = self.config.model.context.max_num_context_features

@@ -82,10 +82,14 @@ class DetectorTask(DetectionTask[DetectorTaskConfig], ImageTask[DetectorTaskConf
             info,
             extras=extras,
             iou_threshold=settings.nms_iou_threshold,
-            score_threshold=settings.pre_nms_score_threshold,
+            score_threshold=self.lowest_score,
             max_detections=settled(settings.max_num_detections),
             per_class=not settings.use_class_agnostic_nms,
         )
+
+    @property
+    def lowest_score(self) -> float:
+        return self.config.model.detection_generator.pre_nms_score_threshold
 
     @property
     def fit(self) -> dict[str, Any]:

@@ -75,7 +75,7 @@ class YoloTask(DetectionTask[YoloTaskConfig], ImageTask[YoloTaskConfig]):
             classes,
             info,
             iou_threshold=settings.nms_thresh,
-            score_threshold=settings.iou_thresh,
+            score_threshold=self.lowest_score,
             max_detections=settings.max_boxes,
             per_class=not settings.use_class_agnostic_nms,
         )
@@ -107,6 +107,10 @@ class YoloTask(DetectionTask[YoloTaskConfig], ImageTask[YoloTaskConfig]):
     @property
     def l2_weight_decay(self) -> float:
         return self.config.weight_decay
+
+    @property
+    def lowest_score(self) -> float:
+        return self.config.model.detection_generator.iou_thresh
 
     @property
     def fit(self) -> dict[str, Any]:
