@@ -22,21 +22,22 @@ def match(truth: ImageTruth, found: Detections, *, same_class: bool = True) -> n
 
     The best scores choose first.
     """
-    result = np.full(len(found.scores), SPURIOUS)
     overlap = overlaps(found, truth)
-    is_same = found.classes[:, None] == truth.classes
-    result[((overlap >= MATCH_IOU) & is_same & ~truth.is_counted).any(axis=1)] = IGNORED
-    overlap[:, ~truth.is_counted] = 0
-    order = np.argsort(-found.scores, kind="stable")
+    here, there = np.nonzero(overlap >= MATCH_IOU)
+    is_other = found.classes[here] != truth.classes[there]
     # The right class has first pick, so that a second guess is spurious rather than a confusion.
-    for allowed in [is_same] if same_class else [is_same, ~is_same]:
-        candidates = np.where(allowed & (overlap >= MATCH_IOU), overlap, 0)
-        candidates[:, result[result >= 0]] = 0
-        for index in order[(candidates.any(axis=1) & (result < 0))[order]]:
-            if candidates[index].any():
-                result[index] = candidates[index].argmax()
-                candidates[:, result[index]] = 0
-    return result
+    order = np.lexsort([-overlap[here, there], here, -found.scores[here], is_other])
+    pairs = (values[order].tolist() for values in (here, there, is_other))
+    result, is_counted, taken = [SPURIOUS] * len(found.scores), truth.is_counted.tolist(), set()
+    for index, own, differs in zip(*pairs, strict=True):
+        if result[index] >= 0 or own in taken:
+            continue
+        if is_counted[own] and not (differs and same_class):
+            result[index] = own
+            taken.add(own)
+        elif not differs:
+            result[index] = IGNORED
+    return np.array(result, int)
 
 
 def errors(truth: ImageTruth, found: Detections) -> float:
@@ -64,7 +65,7 @@ def add_analysis(scores: Scores, images: Images, names: Mapping[int, str]) -> No
     best = int(np.where(np.append(score[1:] < score[:-1], True), f1, -1).argmax())
     row = [float(values[best]) for values in (score, f1, precision, recall)]
     if f1[best]:
-        scores.metrics[BEST_THRESHOLD] = row[0]
+        scores.metrics[BEST_THRESHOLD] = scores.shown_from = row[0]
     columns = ["threshold", "F1", "precision", "recall"]
     scores.details.append(Table("The score threshold with the best F1", columns, [row]))
     scores.details.append(_confusion(images, names, objects, float(score[best])))
@@ -85,19 +86,19 @@ def _confusion(
     for truth, everything in images:
         found = everything.only(everything.scores >= threshold)
         matches = match(truth, found, same_class=False)
-        for index, id in zip(matches.tolist(), found.classes.tolist(), strict=True):
-            if index != IGNORED:
-                pairs[None if index == SPURIOUS else int(truth.classes[index]), id] += 1
-        missed = np.setdiff1d(np.flatnonzero(truth.is_counted), matches)
-        pairs.update((id, None) for id in truth.classes[missed].tolist())
+        is_missed, true = truth.is_counted.copy(), truth.classes.tolist()
+        is_missed[matches[matches >= 0]] = False
+        both = zip(matches.tolist(), found.classes.tolist(), strict=True)
+        pairs.update((true[at] if at >= 0 else None, id) for at, id in both if at != IGNORED)
+        pairs.update((id, None) for id in truth.classes[is_missed].tolist())
     ids = sorted({id for pair in pairs for id in pair if id is not None}, key=lambda i: -objects[i])
     shown = sorted(ids[:CLASSES_SHOWN])
     labels = [names.get(id, str(id)) for id in shown] + ["(others)"] * (len(ids) > len(shown))
     place: dict[int | None, int] = dict.fromkeys(ids, len(shown))
     place |= {id: index for index, id in enumerate(shown)} | {None: len(labels)}
     matrix = np.zeros((len(labels) + 1,) * 2, int)
-    for (true, predicted), count in pairs.items():
-        matrix[place[true], place[predicted]] += count
+    for (labelled, predicted), count in pairs.items():
+        matrix[place[labelled], place[predicted]] += count
     rows = [[label, *matrix[at].tolist()] for at, label in enumerate([*labels, "(spurious)"])]
     title = f"Confusion from a score of {threshold:.3f}"
     return Table(title, ["true \\ predicted", *labels, "(missed)"], rows, is_matrix=True)
