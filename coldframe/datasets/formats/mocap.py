@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -35,6 +36,13 @@ def find_arrays(source: Source) -> list[Path]:
 
 def read_bvh_clips(source: Source, paths: list[Path]) -> Dataset:
     return _dataset(source, paths, lambda path, _: read_bvh(source.read_text(path), path), 5)
+
+
+def bvh_poses(path: str) -> np.ndarray:
+    """One file's frames, as `Clip.load` gives them."""
+    source = Source(Path(path))
+    [clip] = read_bvh_clips(source, [source.path]).items
+    return cast(Clip, clip).load()
 
 
 def read_array_clips(source: Source, paths: list[Path]) -> Dataset:

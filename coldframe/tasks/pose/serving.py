@@ -10,13 +10,14 @@ import tensorflow as tf
 from coldframe.console import log
 from coldframe.dataloaders.decoder import Example
 from coldframe.dataloaders.parser import Parsed, Parser
+from coldframe.datasets.formats.mocap import bvh_poses
 from coldframe.datasets.notes import some_of
 from coldframe.datasets.poses.files import pose_points, read_pose_entries
 from coldframe.drawing.sheet import contact_sheet
 from coldframe.errors import DataError
 from coldframe.records.cameras import project
 from coldframe.records.pose_keys import POSE_KEYS as KEYS
-from coldframe.records.pose_profiles import keypoint_profiles
+from coldframe.records.pose_profiles import STD16, KeypointProfile, keypoint_profiles
 from coldframe.tasks.pose.config import PoseTaskConfig
 from coldframe.tasks.pose.parser import model_input
 from coldframe.tasks.pose.pictures import draw_poses
@@ -29,7 +30,7 @@ QUERIES_DRAWN = 12
 
 
 class PoseServing(Serving):
-    suffixes = (".json", ".npy", ".npz")
+    suffixes = (".json", ".npy", ".npz", ".bvh")
 
     def __init__(self, parser: Parser, config: PoseTaskConfig) -> None:
         super().__init__(parser)
@@ -58,7 +59,7 @@ class PoseServing(Serving):
     def read(self, path: str) -> Iterator[ServingInputs]:
         """A pose without its torso cannot be normalised, so is left out with a note."""
         kept, skipped = 0, []
-        for number, entry in enumerate(read_pose_entries(path)):
+        for number, entry in enumerate(self._entries_of(path)):
             try:
                 points = pose_points(entry, self._profile)
             except DataError as error:
@@ -93,19 +94,13 @@ class PoseServing(Serving):
 
     def from_record(self, example: Example) -> ServingInputs:
         """The first view that the record stores or, if it has none, validation's first."""
-        table, cameras = self._data.decoder.get(), self._data.parser
-        if table.keypoint_profile_2d:
-            profile = keypoint_profiles.get(table.keypoint_profile_2d)
-            points = example[KEYS.keypoints_2d][0] * example[KEYS.image_sizes][0]
-            scores = example[KEYS.keypoint_scores_2d][0]
-        else:
+        table = self._data.decoder.get()
+        if not table.keypoint_profile_2d:
             profile = keypoint_profiles.get(table.keypoint_profile_3d)
-            pose = profile.normalised(example[KEYS.keypoints_3d][0])
-            azimuth, elevation = cameras.camera_azimuths[0], cameras.camera_elevation
-            points = project(pose, azimuth, elevation, 0, cameras.camera_distance)
-            scores = np.ones(len(points))
-        order = [profile.joint_roles.index(role) for role in self._profile.joint_roles]
-        return {"keypoints": np.column_stack([points[:, ::-1], scores])[order].astype(np.float32)}
+            return self._first_view(profile, example[KEYS.keypoints_3d][0])
+        points = example[KEYS.keypoints_2d][0] * example[KEYS.image_sizes][0]
+        profile = keypoint_profiles.get(table.keypoint_profile_2d)
+        return self._own_points(profile, points, example[KEYS.keypoint_scores_2d][0])
 
     def predict_record(self, example: Example, predict: Predict) -> Prediction:
         """Of each of validation's views. Normalising one again leaves it as it is."""
@@ -138,6 +133,25 @@ class PoseServing(Serving):
                 captions = [f"{row} at {d:.2f}" for row, d in zip(rows, distances, strict=True)]
                 pictures.append(draw_poses(poses, self._profile, [f"query {at}", *captions]))
         return {"matches": contact_sheet(pictures, columns=2)}
+
+    def _entries_of(self, path: str) -> Iterator[Mapping[str, Any]]:
+        if not path.lower().endswith(".bvh"):
+            return read_pose_entries(path)
+        return (self._first_view(STD16, pose) for pose in bvh_poses(path))
+
+    def _first_view(self, profile: KeypointProfile, pose: np.ndarray) -> ServingInputs:
+        """A 3D pose as validation's first camera sees it."""
+        cameras = self._data.parser
+        place = cameras.camera_azimuths[0], cameras.camera_elevation, 0, cameras.camera_distance
+        return self._own_points(
+            profile, project(profile.normalised(pose), *place), np.ones(len(pose))
+        )
+
+    def _own_points(
+        self, profile: KeypointProfile, points: np.ndarray, scores: np.ndarray
+    ) -> ServingInputs:
+        order = [profile.joint_roles.index(role) for role in self._profile.joint_roles]
+        return {"keypoints": np.column_stack([points[:, ::-1], scores])[order].astype(np.float32)}
 
     def _lacks_torso(self, points: np.ndarray) -> bool:
         torso = points[self._profile.is_anchor]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import coldframe
+from coldframe.datasets import convert
 from coldframe.inference.job import Job
 from tests.support import ROOT
 
@@ -37,3 +38,13 @@ def test_one_name_in_two_folders_gives_two_results_and_only_the_pictures_asked_f
 def test_an_image_size_is_refused(run, tmp_path):
     with pytest.raises(coldframe.ConfigError, match="takes no image"):
         coldframe.export(run, tmp_path / "model.onnx", "onnx", image_size=(8, 8))
+
+
+def test_a_bvh_file_gives_what_its_converted_records_give(run, shared, tmp_path):
+    clip, model = shared / "cmu_mocap/other_skeleton/02_01.bvh", coldframe.load(run)
+    convert(clip, tmp_path / "table")
+    direct, stored = (
+        [entry["embedding"] for entry in Job(model, str(tmp_path), draws=False).run([path], [])]
+        for path in (str(clip), str(tmp_path / "table/train-*"))
+    )
+    np.testing.assert_allclose(direct, stored, atol=1e-3)
