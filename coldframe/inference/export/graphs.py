@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from coldframe.inference.predictor import Predictor
-from coldframe.ops.tuning import lone_image
+from coldframe.ops.tuning import devices
 
 Tensors = dict[str, tf.Tensor]
 Runner = Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]]
@@ -19,7 +19,7 @@ def predict_one(predictor: Predictor, parsed: Any) -> Tensors:
     """The prediction of one parsed example, with a batch axis of one."""
 
     def network(*args: Any, **kwargs: Any) -> Any:
-        with tf.name_scope(NETWORK_SCOPE), lone_image.never():
+        with tf.name_scope(NETWORK_SCOPE), devices.tracing_for("export"):
             return predictor.model(*args, **kwargs)
 
     inputs, labels = tf.nest.map_structure(lambda value: tf.expand_dims(value, 0), parsed)

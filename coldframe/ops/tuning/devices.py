@@ -14,7 +14,7 @@ _stated: list[str] = []
 
 
 @contextlib.contextmanager
-def tracing_for(kind: Literal["CPU", "GPU"]) -> Iterator[None]:
+def tracing_for(kind: Literal["CPU", "GPU", "export"]) -> Iterator[None]:
     """Outside this, a function is traced for a GPU if one is visible."""
     _stated.append(kind)
     try:
@@ -33,6 +33,11 @@ def on_host() -> Iterator[None]:
 def is_compiled() -> bool:
     """By XLA, as on a TPU or with `enable_xla`. Shapes must then be static."""
     return tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def is_export() -> bool:
+    """For a CPU that may not be this one, so the graph must be the same on every machine."""
+    return _stated[-1:] == ["export"]
 
 
 def is_plain_gpu() -> bool:

@@ -4,29 +4,14 @@ For such a batch, TensorFlow hands oneDNN a variable kernel in a layout for whic
 oneDNN has only plain loops there, which take 300 times as long. It does not do so for a volume.
 """
 
-import contextlib
-from collections.abc import Iterator
-
 import tensorflow as tf
 
 from coldframe import onednn
 from coldframe.ops.tuning import devices, internals
 
-_exports: list[None] = []
-
-
-@contextlib.contextmanager
-def never() -> Iterator[None]:
-    """For tracing an export, which must be the same on every machine."""
-    _exports.append(None)
-    try:
-        yield
-    finally:
-        _exports.pop()
-
 
 def would_crawl(inputs: tf.Tensor) -> bool:
-    is_lone = inputs.shape[0] == 1 and inputs.dtype == tf.float32 and not _exports
+    is_lone = inputs.shape[0] == 1 and inputs.dtype == tf.float32 and not devices.is_export()
     return is_lone and internals.uses_onednn() and onednn.lacks_avx512() and devices.is_plain_cpu()
 
 

@@ -9,19 +9,19 @@ import tensorflow as tf
 
 from coldframe import onednn
 from coldframe.models import convolutions
-from coldframe.ops.tuning import internals, lone_image
+from coldframe.ops.tuning import devices, internals
 
 EVERY_KIND = """
 import coldframe, tensorflow as tf
 from coldframe.models.convolutions import Conv2D, SeparableConv2D
-from coldframe.ops.tuning import internals, lone_image
+from coldframe.ops.tuning import devices, internals, lone_image
 
 image = tf.ones([1, 24, 32, 16])
 for kind, rate in (Conv2D, 1), (Conv2D, 2), (SeparableConv2D, 1):
     layer = kind(16, 3, padding="same", dilation_rate=rate)
     layer.build(image.shape)
     tf.function(lambda x: layer(x), autograph=False)(image)
-    with lone_image.never():
+    with devices.tracing_for("export"):
         exported = tf.function(lambda x: layer(x), autograph=False).get_concrete_function(image)
     internals.frozen(exported)(image)
 """
@@ -52,7 +52,7 @@ def test_it_equals_the_layer_of_keras_and_stays_out_of_exports(monkeypatch, kind
     for actual, expected in zip(results(ours), results(theirs), strict=True):
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
     assert kinds(image) == {"Conv3D"} and kinds(tf.concat([image, image], 0)) == {"Conv2D"}
-    with lone_image.never():
+    with devices.tracing_for("export"):
         assert kinds(image) == {"Conv2D"}
 
 
