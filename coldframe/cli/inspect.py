@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from coldframe.cli.experiment_flags import add_experiment_flags, load_experiment
 from coldframe.console import print_tables, printable
 from coldframe.engine.startup import start_on_the_cpu
-from coldframe.errors import ConfigError, DataError
+from coldframe.errors import ConfigError, DataError, plural
 
 if TYPE_CHECKING:
     from coldframe.engine.inspection import Inspection
@@ -57,7 +57,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print(name: str, inspection: "Inspection") -> None:
-    print(f"== {name}: {inspection.examples:,} examples, {len(inspection.faults):,} faults ==\n")
+    counts = plural(inspection.examples, "example"), plural(len(inspection.faults), "fault")
+    print(f"== {name}: {', '.join(counts)} ==\n")
     print_tables(inspection.description.tables)
     lines = list(inspection.description.notes)
     for note, count in inspection.counts.items():

@@ -97,7 +97,8 @@ def run(args: argparse.Namespace) -> int:
     counts = f"{plural(job.entries, 'result')} for {plural(job.items, 'input')}"
     print(f"{counts}, from {origin}: {job.path}")
     if job.pictures:
-        print(f"Drawn in {job.pictures}")
+        lowest = "" if job.drawn_from is None else f", from a score of {job.drawn_from:.3g}"
+        print(f"Drawn in {job.pictures}{lowest}")
     for name in job.written:
         print(f"As {name}: {os.path.join(out, name)}")
     if job.faults:

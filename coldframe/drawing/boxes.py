@@ -42,8 +42,9 @@ def draw_boxes(
         pen.rectangle(shape.box, outline=colour_of(shape.key), width=line)
     # Labels come after all outlines, so that no line crosses a word.
     size = max(9, round(np.clip(usual / 4, side / 80, side / 42)))
-    if not draw_captions(picture, [shape for shape in shapes if shape.text], size) and legend:
-        draw_legend(picture, shapes, legend, max(9, round(side / 50)))
+    named = [shape for shape in shapes if shape.text]
+    if len(tags := draw_captions(picture, named, size)) < len(named) and legend:
+        draw_legend(picture, shapes, legend, max(9, round(side / 50)), tags)
     return np.array(picture)
 
 

@@ -27,10 +27,10 @@ class Caption(NamedTuple):
     key: int
 
 
-def draw_captions(picture: Image.Image, captions: Sequence[Caption], size: int) -> bool:
-    """Whether all were drawn. Earlier ones choose their place first."""
+def draw_captions(picture: Image.Image, captions: Sequence[Caption], size: int) -> list[Box]:
+    """Gives the places of those that were drawn. Earlier ones choose first."""
     if len(captions) > MOST_CAPTIONS:
-        return False
+        return []
     objects = np.array([caption.box for caption in captions])
     tags: dict[int, Box] = {}
     for at, ((left, top, _, bottom), text, _) in enumerate(captions):
@@ -48,23 +48,28 @@ def draw_captions(picture: Image.Image, captions: Sequence[Caption], size: int) 
     covered = _areas([*tags.values()]).sum() / (picture.width * picture.height)
     is_crowded = len(tags) < FEWEST_PLACED * len(captions) or covered > MOST_COVERED
     if is_crowded and len(captions) > ALWAYS_TRIED:
-        return False
+        return []
     for at, tag in tags.items():
         _draw_tag(picture, tag, captions[at].text, colour_of(captions[at].key), size)
-    return len(tags) == len(captions)
+    return [*tags.values()]
 
 
 def draw_legend(
-    picture: Image.Image, shapes: Sequence[Caption], names: Mapping[int, str], size: int
+    picture: Image.Image,
+    shapes: Sequence[Caption],
+    names: Mapping[int, str],
+    size: int,
+    tags: Sequence[Box],
 ) -> None:
-    """The commonest colours with their counts, in the corner where it hides least."""
+    """The commonest colours with counts, in the corner that hides least of `tags`, then shapes."""
     counts = Counter(shape.key for shape in shapes).most_common(LEGEND_ROWS)
     texts = {key: " ".join(f"{names[key]}: {count}".split()) for key, count in counts}
     width, row = np.max([_extent(text, size) for text in texts.values()], axis=0).tolist()
     height = row * len(texts)
     lefts, tops = (0, max(picture.width - width, 0)), (0, max(picture.height - height, 0))
     corners = [(x, y, x + width - 1, y + height - 1) for y in tops for x in lefts]
-    x, y, right, _ = min(corners, key=lambda c: _shared(c, [shape.box for shape in shapes]).sum())
+    hidden = tags, [shape.box for shape in shapes]
+    x, y, right, _ = min(corners, key=lambda c: [_shared(c, boxes).sum() for boxes in hidden])
     for at, (key, text) in enumerate(texts.items()):
         _draw_tag(
             picture, (x, y + at * row, right, y + (at + 1) * row - 1), text, colour_of(key), size
@@ -83,12 +88,12 @@ def draw_key(image: np.ndarray, lines: Sequence[tuple[str, Colour]]) -> np.ndarr
 def _draw_tag(picture: Image.Image, tag: Box, text: str, colour: Colour, size: int) -> None:
     pen = ImageDraw.Draw(picture)
     pen.rectangle(tag, fill=colour)
-    pen.text((tag[0] + size // 4, tag[1]), text, fill=ink_on(colour), font=_font(size))
+    pen.text((tag[0] + size // 4, tag[1]), text, fill=ink_on(colour), font=font(size))
 
 
 def _extent(text: str, size: int) -> tuple[int, int]:
-    font = _font(size)
-    return round(font.getlength(text)) + 2 * (size // 4), round(font.getbbox("Ag")[3]) + 1
+    own = font(size)
+    return round(own.getlength(text)) + 2 * (size // 4), round(own.getbbox("Ag")[3]) + 1
 
 
 def _areas(boxes: Sequence[Box] | np.ndarray) -> np.ndarray:
@@ -102,7 +107,7 @@ def _shared(box: Box, others: Sequence[Box] | np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def font(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's font, since Pillow's own has no accented, Greek or Cyrillic letters."""
     import matplotlib
 

@@ -12,6 +12,7 @@ from coldframe.engine.pace import measure_pace
 from coldframe.engine.plan import make_plan
 from coldframe.engine.runs.checkpoints import Checkpoints
 from coldframe.engine.weights.initial import initialise
+from coldframe.errors import plural
 from coldframe.progress import duration
 
 
@@ -35,7 +36,8 @@ def dry_run(
     waiting = "" if pace.input_wait is None else f", {pace.input_wait:.0%} waiting for input"
     rows = {
         "Devices": f"{cluster}, in {learner.dtype}",
-        "Plan": f"{left:,} steps of {config.examples_per_step} examples, in {model_dir}"
+        "Plan": f"{plural(left, 'step')} of {plural(config.examples_per_step, 'example')}"
+        + f", in {model_dir}"
         + f", after the {taken:,} that it holds" * bool(taken),
         "Parameters": f"{learner.model.count_params():,}, of which {trained:,} are trained",
         "Memory": f"{peak} at the peak, {where}",

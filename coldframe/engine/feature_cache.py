@@ -25,7 +25,7 @@ from coldframe.configs.detection import ImageModelConfig
 from coldframe.console import log
 from coldframe.dataloaders import streams
 from coldframe.dataloaders.checks import explained
-from coldframe.dataloaders.reader import PARALLEL_CALLS, Batch, Stream
+from coldframe.dataloaders.reader import PADDING, PARALLEL_CALLS, Batch, Stream
 from coldframe.dataloaders.streams import as_graph
 from coldframe.errors import UserError
 from coldframe.models.trunk import Trunk
@@ -129,7 +129,7 @@ class FeatureCache:
         # Scores must be those of the model that is shipped, so their features are not rounded.
         dtype = tf.float16 if data.is_training else tf.float32
         paths: list[str] = []
-        spec, computed, origin = None, 0, self._origin(dtype)
+        spec, origin, computed, found = None, self._origin(dtype), 0, 0
         title = f"features for {'training' if data.is_training else 'validation'}"
         with progress(title, count or self._task.epoch_size(data)) as update:
             for row, inputs in itertools.islice(rows, count):
@@ -139,19 +139,21 @@ class FeatureCache:
                     self._make_room()
                 digest = hashlib.sha256(origin + _packed((row, inputs)))
                 path = self._folder / digest.hexdigest()[:32]
+                is_real = int(row.position != PADDING)
                 if path.exists() and path.stat().st_size == size:
                     path.touch()
+                    found += is_real
                 else:
                     self._check_space(size * max((count or 0) - len(paths), 1))
                     self._store(path, row, inputs, dtype)
-                    computed += 1
+                    computed += is_real
                 paths.append(str(path))
-                update(len(paths))
+                update(computed + found)
                 if is_enough and is_enough(len(paths)):
                     break
         assert spec is not None  # A run has checked that its data holds examples.
         log.info(
-            f"The {title}: {computed:,} computed and {len(paths) - computed:,} found, "
+            f"The {title}: {computed:,} computed and {found:,} found, "
             f"{machine.gigabytes(size * len(paths))} in {self._folder}"
         )
         return Rows(paths, spec)

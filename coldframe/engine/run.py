@@ -38,7 +38,7 @@ from coldframe.engine.strategy import Cluster
 from coldframe.engine.trainer import Trainer
 from coldframe.engine.validation import ValidationPass
 from coldframe.engine.weights.initial import initialise
-from coldframe.errors import ConfigError, DataError, UserError
+from coldframe.errors import ConfigError, DataError, UserError, plural
 from coldframe.ops.tuning import internals
 from coldframe.tasks.base import Task
 
@@ -196,11 +196,11 @@ def _say_plan(learner: Learner, model_dir: str, is_over: bool, budget: Budget | 
         limit = "early_stopping_patience" if is_early else "--minutes" if budget else "train_steps"
         log.info(f"{model_dir} is trained to step {learner.step}. For more, raise {limit}.")
         return
-    length = f"{config.trainer.train_steps:,} steps"
+    length = plural(config.trainer.train_steps or 0, "step")
     if budget:
         length = f"{'at most ' * budget.is_ceiling}{budget.minutes:g} min, in steps"
     log.info(
         f"Training {config.experiment or type(learner.task).__name__} in {model_dir}: "
-        f"{length} of {config.examples_per_step} examples, "
+        f"{length} of {plural(config.examples_per_step, 'example')}, "
         f"{learner.model.count_params():,} weights, {learner.dtype} on {learner.cluster}."
     )

@@ -12,6 +12,7 @@ import tensorflow as tf
 from coldframe.console import Table
 from coldframe.dataloaders.checks import explained
 from coldframe.dataloaders.reader import PADDING, Batch, Stream
+from coldframe.drawing.sheet import contact_sheet
 from coldframe.engine.failures import out_of_memory
 from coldframe.engine.learner import Learner
 from coldframe.engine.train_step import counts_of
@@ -20,10 +21,15 @@ from coldframe.evaluation.intervals import Draws, add_intervals
 from coldframe.ops.tuning import internals
 from coldframe.progress import progress
 from coldframe.tasks.data import Predicted
+from coldframe.tasks.serving import SHOWN_FROM
 
 PICTURES = 8
 WORST = 9
+GOLDEN = 0.618034
+"""The multiples of it that come closest above a whole number are spread evenly, however many."""
 Observer = Callable[[Any, Any], None]
+Ranked = tuple[float, int, Any, Any]
+"""A rank, the negated position, the example and its prediction."""
 
 
 @dataclass
@@ -32,7 +38,7 @@ class Evaluation:
     scores: Scores
     data_notes: Counter[str]
     pictures: list[np.ndarray] = field(default_factory=list)
-    """Of the first examples, so the same ones each time."""
+    """Of examples spread over the split, and the same ones each time."""
     worst: list[tuple[str, np.ndarray]] = field(default_factory=list)
     """Pictures with their captions, the worst first."""
     loss_names: list[str] = field(default_factory=list)
@@ -41,6 +47,12 @@ class Evaluation:
     """How to read the pictures."""
     draws: Draws | None = None
     """The scores of resampled sets of the examples."""
+
+    def sheet(self) -> np.ndarray:
+        """The `pictures`, above a line that says how to read them."""
+        lowest = self.scores.shown_from
+        parts = "Predictions" + (f" from a score of {lowest:.3g}" if lowest else ""), self.legend
+        return contact_sheet(self.pictures, key="; ".join(filter(None, parts)))
 
     def line(self, step: int, split: str) -> dict[str, Any]:
         return {"step": step, "split": split, "examples": self.examples, **self.scores.metrics}
@@ -101,7 +113,8 @@ class ValidationPass:
         totals: Counter[str] = Counter()
         counts: Counter[str] = Counter()
         result = Evaluation(0, Scores({}), Counter(), legend=self._task.picture_legend)
-        worst: list[tuple[float, int, Any, Any]] = []
+        worst: list[Ranked] = []
+        spread: list[Ranked] = []
         truth = enumerate(self._truth.as_numpy_iterator())
 
         def rows() -> Iterator[Predicted]:
@@ -118,17 +131,19 @@ class ValidationPass:
         with explained(self._reader):
             for example, one in self._task.joined(rows()):
                 observe(example, one)
+                own = -result.examples, example, one
                 if error := evaluator and evaluator.update(example, one):
-                    heapq.heappush(worst, (error, -result.examples, example, one))
-                    if len(worst) > WORST:
-                        heapq.heappop(worst)
-                if result.examples < PICTURES and not is_bare:
-                    result.pictures += self._draw(example, one)
+                    _keep(worst, (error, *own), WORST)
+                _keep(spread, (-(result.examples * GOLDEN % 1), *own), PICTURES)
                 result.examples += 1
-        for error, _, example, one in [] if is_bare else sorted(worst, reverse=True):
-            caption = f"{example_name(example)}: error {error:.3g}"
-            result.worst += [(caption, picture) for picture in self._draw(example, one)]
         scores = evaluator.result() if evaluator else Scores({})
+        if not is_bare and self._learner.cluster.is_chief:
+            shown = {SHOWN_FROM: scores.shown_from} if scores.shown_from else {}
+            for _, _, example, one in sorted(spread, key=lambda ranked: -ranked[1]):
+                result.pictures += self._draw(example, {**one, **shown})
+            for error, _, example, one in sorted(worst, reverse=True):
+                caption = f"{example_name(example)}: error {error:.3g}"
+                result.worst += [(caption, picture) for picture in self._draw(example, one)]
         means = {k: v / (counts[k] + self._offsets[k] or 1) for k, v in totals.items()}
         terms = {k: means[k] * self._learner.loss_factor for k in self._loss_names if k in means}
         scores.metrics |= means | terms | {"loss": sum(terms.values(), 0.0)}
@@ -187,12 +202,14 @@ class ValidationPass:
 
     def _draw(self, example: Any, prediction: Any) -> list[np.ndarray]:
         """The task's picture, if it has one."""
-        if not self._learner.cluster.is_chief:
-            return []
         with tf.device("CPU:0"):
             loaded = tf.nest.map_structure(lambda value: value.numpy(), self._load(example))
         picture = self._task.draw(loaded, prediction)
         return [] if picture is None else [picture]
+
+
+def _keep(highest: list[Ranked], one: Ranked, most: int) -> None:
+    (heapq.heappush if len(highest) < most else heapq.heappushpop)(highest, one)
 
 
 def _real_sum(values: tf.Tensor, is_real: tf.Tensor) -> tf.Tensor:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from coldframe.console import Table
+from coldframe.errors import plural
 from coldframe.evaluation.statistics import Description
 
 GOOD_FIT = 0.5
@@ -57,7 +58,9 @@ class BoxStatistics:
         used = [id for id in self._names if self._objects[id]]
         rows = [(self._names[id], id, self._images[id], self._objects[id]) for id in used]
         counts = np.array(self._per_image, int)
-        notes = [f"{counts.sum():,} objects; {(counts == 0).sum():,} images have none."]
+        notes = [
+            f"{plural(counts.sum(), 'object')}; {plural((counts == 0).sum(), 'image')} with none."
+        ]
         named = {id: name for id, name in self._names.items() if name != str(id)}
         if absent := [name for id, name in named.items() if id not in used]:
             more = f" and {len(absent) - 10} more" if absent[10:] else ""
@@ -92,8 +95,8 @@ class BoxStatistics:
             cut = np.maximum(counts - self._limit, 0)
             fix = f" Raise it to {counts.max()}." if cut.any() else ""
             description.notes.append(
-                f"max_num_instances ({self._limit}) would cut {cut.sum():,} objects in "
-                f"{np.count_nonzero(cut):,} images.{fix}"
+                f"max_num_instances ({self._limit}) would cut {plural(cut.sum(), 'object')} in "
+                f"{plural((cut > 0).sum(), 'image')}.{fix}"
             )
         if self._fits:
             self._describe_anchors(description)

@@ -100,5 +100,7 @@ def mean_of_defined(values: np.ndarray) -> np.ndarray:
 
 def _with_column(table: Table, at: int, cells: Sequence[str]) -> Table:
     rows = [[*row[:at], cell, *row[at:]] for row, cell in zip(table.rows, cells, strict=True)]
-    columns = [*table.columns[:at], COLUMN, *table.columns[at:]]
+    follows_two = any(isinstance(row[at - 2], float) for row in table.rows)
+    title = f"{COLUMN} of {table.columns[at - 1]}" if follows_two else COLUMN
+    columns = [*table.columns[:at], title, *table.columns[at:]]
     return dataclasses.replace(table, columns=columns, rows=rows)

@@ -49,7 +49,9 @@ class Job:
     written: Sequence[str] = ()
     """The forms that got a folder: `writers`, and any that the task adds."""
     pictures: str | None = field(default=None, init=False)
-    """Where they are and what they show, if any were drawn."""
+    """Their folder, if any were drawn."""
+    drawn_from: float | None = field(default=None, init=False)
+    """The lowest score of a box in them, where that is what chooses."""
 
     @property
     def path(self) -> str:
@@ -101,9 +103,9 @@ class Job:
             put = stack.enter_context(behind(write, self.batch_size))
             for done in itertools.chain(first, results):
                 put(done)
-        if folder := pictures.folder_drawn_in:
-            is_cut = predictor.is_detector and not self.track
-            self.pictures = f"{folder}{f', from a score of {stages.confident:.3g}' * is_cut}"
+        self.pictures = pictures.folder_drawn_in
+        if predictor.is_detector and not self.track:
+            self.drawn_from = stages.confident
 
     def _results(self, stages: Stages, source: Inputs) -> Generator[Done, None, None]:
         with progress("predicting", source.total) as update:

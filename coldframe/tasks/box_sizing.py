@@ -10,6 +10,7 @@ from coldframe.configs.auto import AUTO, derive, is_auto
 from coldframe.configs.transforms import listed
 from coldframe.console import log
 from coldframe.dataloaders.survey import Sizes, most_objects, sample_sizes
+from coldframe.errors import plural
 from coldframe.evaluation.box_statistics import TINY_SIDE
 from coldframe.tasks import resolution
 from coldframe.tasks.data import TaskData
@@ -63,7 +64,7 @@ class BoxSizing:
         if is_auto(config, key := "train_data.parser.max_num_instances"):
             images = math.prod(entry.get().group_size for entry in listed(config.train_data.parser))
             joined = f", and a transform joins {images}" * (images > 1)
-            reason = f"the most crowded image has {self.crowd:,} objects{joined}"
+            reason = f"the most crowded image has {plural(self.crowd, 'object')}{joined}"
             derive(config, key, max(self.crowd * images, 1), reason)
         if config.validation_data.parser.max_num_instances == AUTO:
             config.validation_data.parser.max_num_instances = max(self.crowd, 1)

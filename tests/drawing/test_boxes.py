@@ -65,6 +65,15 @@ def test_a_crowd_gets_a_legend_in_its_free_corner_in_place_of_labels():
     assert {colour_of(0), colour_of(1)} <= set(map(tuple, picture[95:].reshape(-1, 3).tolist()))
 
 
+def test_a_legend_leaves_the_labels_that_found_a_place_whole():
+    height, width = BLACK.shape[:2]
+    boxes = [[14, 0, 20, 6]] + [[height // 2, 0, height, width]] * 4 + [[0, width - 9, 30, width]]
+    drawn = boxes, ["cat"] * 5 + [""], [0] * 6
+    plain, picture = draw_boxes(BLACK, *drawn), draw_boxes(BLACK, *drawn, legend={0: "cat"})
+    assert (picture != plain).any()
+    assert_array_equal(picture[:20, :30], plain[:20, :30])
+
+
 def test_accented_letters_are_told_apart():
     acute, umlaut = (draw_boxes(BLACK, [BOX], [letter], [0]) for letter in "éö")
     assert (acute != umlaut).any()

@@ -22,6 +22,13 @@ def test_a_large_photograph_is_shrunk_in_proportion():
     assert (sheet[..., 0] == 255).sum() == 256 * 1024
 
 
+def test_a_key_is_written_under_the_pictures():
+    images = [np.zeros((40, 90, 3), np.uint8)]
+    plain, sheet = contact_sheet(images), contact_sheet(images, key="Truth")
+    assert_array_equal(sheet[: len(plain)], plain)
+    assert sheet[len(plain) :].max() > 200
+
+
 def test_png_keeps_every_pixel():
     image = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
     assert_array_equal(Image.open(io.BytesIO(png_bytes(image)), formats=["PNG"]), image)

@@ -96,6 +96,12 @@ def test_every_evaluator_counts_an_image_twice_as_it_scores_it_twice(score, main
         )
 
 
+def test_an_interval_after_two_figures_says_whose_it_is():
+    add_intervals(scores := class_scores(range(18)))
+    assert scores.tables[0].columns[2] == "95% interval"
+    assert scores.tables[1].columns[-3:] == ["Precision", "Recall", "95% interval of Recall"]
+
+
 def test_a_classifiers_weighted_precision_is_that_on_paper():
     # Ranked: right, wrong twice, right. The precisions are 1/1 and 2/4.
     is_true, scores = np.array([False, True, True]), np.array([0.6, 0.9, 0.3])

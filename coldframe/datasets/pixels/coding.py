@@ -209,7 +209,10 @@ def _tell(
         return f"{shown[value]}{name} ({counts[value] / counts.total():.1%} of pixels)"
 
     kept = ", ".join(described(value) for value in shown if value not in ignored)
-    source.notes.add(f"The classes found in the masks: {kept}.")
+    are_levels = all(isinstance(own, int) for own in shown.values())
+    file = "classes.txt, with a name for each value, lowest first"
+    hint = f" To name them, add {file if are_levels else 'class_dict.csv, with name,r,g,b'}."
+    source.notes.add(f"The classes found in the masks: {kept}.{'' if names else hint}")
     left = "; ".join(f"{described(value)}, {why}" for value, why in ignored.items())
     said = f"Ignored: {left}." if ignored else "No value is ignored."
     is_white = not ignored and shown.get(IGNORED_PIXEL) == IGNORED_PIXEL

@@ -65,8 +65,7 @@ class TensorBoard(Callback):
             self.on_summary(run, line)
             if run.evaluation and run.evaluation.pictures:
                 with self._writing(run, "validation"):
-                    sheet = contact_sheet(run.evaluation.pictures)
-                    tf.summary.image("predictions", sheet[None], step=line["step"])
+                    tf.summary.image("predictions", run.evaluation.sheet()[None], step=line["step"])
 
     def on_end(self, run: RunState) -> None:
         for writer in self._writers.values():

@@ -15,12 +15,12 @@ from coldframe.dataloaders.source import match_files
 from coldframe.datasets import output
 from coldframe.drawing import html
 from coldframe.drawing.plots import svg
-from coldframe.drawing.sheet import contact_sheet, png_bytes
+from coldframe.drawing.sheet import png_bytes
 from coldframe.engine.callbacks.base import Callback, RunState
 from coldframe.engine.runs.directory import CALLBACKS, RunDirectory
 from coldframe.engine.runs.metrics_file import Line, MetricsFile, curve
 from coldframe.engine.validation import Evaluation
-from coldframe.errors import UserError
+from coldframe.errors import UserError, plural
 from coldframe.evaluation.advice import from_history
 
 REPORT = "report.html"
@@ -47,7 +47,7 @@ class Report(Callback):
         write_report(run.model_dir, config, run.step, evaluation, history, metric, list(advice))
         if evaluation.pictures:
             path = self._written["Picture"] = os.path.join(run.model_dir, PICTURE)
-            files.write_atomically(path, png_bytes(contact_sheet(evaluation.pictures)))
+            files.write_atomically(path, png_bytes(evaluation.sheet()))
         self._written["Report"] = os.path.join(run.model_dir, REPORT)
 
     def on_end(self, run: RunState) -> None:
@@ -94,9 +94,8 @@ def write_report(
         "Data notes": html.bullets(_data_notes(config, evaluation, history) or ["None."]),
         "Settings": _changed_settings(config),
     }
-    subtitle = (
-        f"{config.experiment or 'A run'} at step {step:,}, on {evaluation.examples:,} examples."
-    )
+    scored = plural(evaluation.examples, "example")
+    subtitle = f"{config.experiment or 'A run'} at step {step:,}, on {scored}."
     title = os.path.basename(os.path.abspath(model_dir))
     files.write_atomically(os.path.join(model_dir, REPORT), html.page(title, subtitle, sections))
 

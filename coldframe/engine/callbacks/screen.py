@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from coldframe.console import log, print_tables
 from coldframe.engine.callbacks.base import Callback, RunState
 from coldframe.engine.validation import Evaluation
+from coldframe.errors import plural
 from coldframe.progress import Update, progress
 
 
@@ -48,7 +49,7 @@ def show_evaluation(step: int, evaluation: Evaluation) -> None:
     print_tables(evaluation.scores.tables)
     show_evaluation_notes(evaluation)
     loss = evaluation.scores.metrics["loss"]
-    print(f"Scored {evaluation.examples:,} examples at step {step}; loss {loss:.4g}.")
+    print(f"Scored {plural(evaluation.examples, 'example')} at step {step}; loss {loss:.4g}.")
 
 
 def show_evaluation_notes(evaluation: Evaluation) -> None:

@@ -17,7 +17,7 @@ from coldframe.dataloaders.decoders.sequences import SequenceDecoder
 from coldframe.dataloaders.reader import Reader
 from coldframe.datasets import Dataset, output, tfrecord
 from coldframe.engine.runs.directory import TRAINING_CODE, RunDirectory
-from coldframe.errors import DataError
+from coldframe.errors import DataError, plural
 from coldframe.inference.bank.clips import ClipFacts, clip_facts, per_frame, records_of
 from coldframe.inference.bank.config import BankConfig
 from coldframe.inference.bank.embedding import Embedder
@@ -148,7 +148,7 @@ def _notes(
     facts: Sequence[ClipFacts], total: Mapping[str, int], config: BankConfig
 ) -> Iterator[str]:
     if timeless := sum(int(np.isnan(clip.times).sum()) for clip in facts):
-        yield f"{timeless:,} frames have no time, so they count as within every window."
+        yield f"{plural(timeless, 'frame')} had no time. Such a frame is within every window."
     if total["empty banks"] > total["sequences"] / 2:
         yield (
             f"{total['empty banks']:,} of {total['sequences']:,} banks are empty. Try a wider "

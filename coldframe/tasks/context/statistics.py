@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from coldframe.errors import plural
 from coldframe.evaluation.statistics import Description, Statistics
 
 
@@ -24,7 +25,8 @@ class BankStatistics:
             description.histograms["rows in the bank"] = self._rows
             description.notes.append(
                 f"Banks have {np.median(rows):g} rows at the median and {rows.max():,} at most. "
-                f"{np.sum(rows == 0):,} frames have an empty bank, and max_num_context_features "
-                f"({self._limit}) cuts that of {np.sum(rows > self._limit):,}."
+                f"{plural(np.sum(rows == 0), 'frame')} had an empty bank, and "
+                f"max_num_context_features ({self._limit}) cuts that of "
+                f"{np.sum(rows > self._limit):,}."
             )
         return description

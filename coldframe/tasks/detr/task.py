@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from coldframe.configs.auto import AUTO, derive, settled
 from coldframe.dataloaders.parser import Labels, Parsed
+from coldframe.errors import plural
 from coldframe.ops.boxes import centre_and_size, corners
 from coldframe.ops.images import ImageInfo
 from coldframe.ops.nms import best_first
@@ -51,7 +52,12 @@ class DetrTask(DetectionTask[DetrTaskConfig], ImageTask[DetrTaskConfig]):
         if config.model.num_queries == AUTO:
             objects = max(objects, sizing.crowd)
             count = math.ceil(SPARE_QUERIES * objects) if objects > USUAL_QUERIES else USUAL_QUERIES
-            derive(config, "model.num_queries", count, f"an image has up to {objects:,} objects")
+            derive(
+                config,
+                "model.num_queries",
+                count,
+                f"an image has up to {plural(objects, 'object')}",
+            )
         for data in (config.train_data, config.validation_data):
             limits = data.parser.max_num_instances, config.model.num_queries
             data.parser.max_num_instances = min(map(settled, limits))

@@ -1,6 +1,6 @@
 """Scores keypoints: COCO's AP, PCK and the error in pixels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import hotcoco
@@ -135,7 +135,7 @@ class KeypointEvaluator:
         for figure in ("median_error_px", "PCK"):
             figures |= {f"{figure}/{name}": part[figure] for name, part in by_part.items()}
         scores = Scores(figures, tables, list(self._notes(images, errors)))
-        scores.resampling = evaluation and _resampling(images, errors, limits, evaluation)
+        scores.resampling = evaluation and _resampling(images, errors, limits, evaluation, by_part)
         shares = {name: part["PCK"] for name, part in by_part.items()}
         sizes = dict(zip(by_part, labelled, strict=True))
         scores.advice += weakest_class(shares, sizes, "PCK", "labels", kind="part", if_rare="")
@@ -181,12 +181,15 @@ def _error_figures(errors: np.ndarray, limits: np.ndarray) -> dict[str, float | 
 
 
 def _resampling(
-    images: Sequence[_Image], errors: np.ndarray, limits: np.ndarray, evaluation: Any
+    images: Sequence[_Image],
+    errors: np.ndarray,
+    limits: np.ndarray,
+    evaluation: Any,
+    parts: Collection[str],
 ) -> Resampling:
     owners = np.repeat(range(len(images)), [len(image.scored) for image in images])
     rows, found = np.nonzero(np.isfinite(errors))[0], errors[np.isfinite(errors)]
     order, ranked = found.argsort(), {"": rankings(evaluated(evaluation))[1]}
-    near, labelled = (errors <= limits).sum(axis=1), (~np.isnan(errors)).sum(axis=1)
 
     def median(weights: np.ndarray) -> float:
         so_far = weights[owners[rows[order]]].cumsum()
@@ -197,10 +200,12 @@ def _resampling(
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
         own = {"median_error_px": np.array([median(row) for row in weights])}
-        own["PCK"] = (weights[:, owners] @ near) / (weights[:, owners] @ labelled)
+        near, labelled = (weights[:, owners] @ is_ for is_ in (errors <= limits, ~np.isnan(errors)))
+        own["PCK"] = near.sum(axis=1) / labelled.sum(axis=1)
+        own |= {f"PCK/{name}": near[:, at] / labelled[:, at] for at, name in enumerate(parts)}
         return own | {"AP": coco_figures(ranked, weights)["AP"]}
 
-    return Resampling([image.key for image in images], figures, [("Score", "")])
+    return Resampling([image.key for image in images], figures, [("Score", ""), ("PCK", "PCK/")])
 
 
 def _evaluation(images: Sequence[_Image], sigmas: list[float]) -> Any:

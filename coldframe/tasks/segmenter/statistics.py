@@ -8,6 +8,7 @@ import numpy as np
 from coldframe.console import Table
 from coldframe.dataloaders.decoder import LABEL_IMAGE
 from coldframe.datasets.notes import some_of
+from coldframe.errors import plural
 from coldframe.evaluation.statistics import Description
 from coldframe.records.classes import ClassTable
 
@@ -47,7 +48,7 @@ class PixelStatistics:
         columns = ["class", "id", "images", "share of pixels", "usual width (px)"]
         notes = [f"{self._ignored / max(total, 1):.1%} of the pixels are ignored."]
         if self._blank:
-            notes.append(f"In {self._blank:,} images every pixel is ignored.")
+            notes.append(f"In {plural(self._blank, 'image')} every pixel is ignored.")
         if absent := [entry.name for entry in self._classes if entry not in used]:
             notes.append(f"Classes without pixels: {some_of(absent)}.")
         description = Description([Table("Classes", columns, rows)], notes)

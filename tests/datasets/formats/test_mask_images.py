@@ -47,6 +47,7 @@ def source_masks(out):
         ([0, 1, 2], [0, 1, 2], "No value is ignored"),
         ([0, 7, 255], [0, 7, 255], "Ignored: 255 (25.0% of pixels)"),
         ([0, 128, 255], [0, 1, 2], "255 is taken for a class"),
+        ([0, 128, 255], [0, 1, 2], "To name them, add classes.txt"),
         ([0, 255, 255], [0, 1, 1], "255 is taken for a class"),
         ([0, 300, 4000], [0, 1, 2], "No value is ignored"),
     ],

@@ -101,6 +101,9 @@ def test_errors_are_in_pixels_by_part_and_a_missed_object_fails_pck():
     expected |= {"median_error_px/a": 3, "median_error_px/c": None, "APl": None}
     assert {name: scores.metrics[name] for name in expected} == expected
     assert "No box covers 1 object" in scores.notes[0] and "NaN" in scores.notes[1]
+    with np.errstate(invalid="ignore"):
+        twice = scores.resampling.figures(np.full((1, 1), 2.0))
+    assert [twice[name][0] for name in ("PCK", "PCK/a", "PCK/b")] == [3 / 5, 2 / 3, 1 / 2]
 
     nothing = KeypointEvaluator(Skeleton(names=["a", "b", "c"]))
     nothing.update(image | {"has_box": False}, found)
