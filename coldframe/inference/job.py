@@ -49,7 +49,7 @@ class Job:
     written: Sequence[str] = ()
     """The forms that got a folder: `writers`, and any that the task adds."""
     pictures: str | None = field(default=None, init=False)
-    """Their folder, if any were drawn."""
+    """Where they are, if any were drawn."""
     drawn_from: float | None = field(default=None, init=False)
     """The lowest score of a box in them, where that is what chooses."""
 
@@ -103,7 +103,7 @@ class Job:
             put = stack.enter_context(behind(write, self.batch_size))
             for done in itertools.chain(first, results):
                 put(done)
-        self.pictures = pictures.folder_drawn_in
+        self.pictures = pictures.folder_drawn_in or self.pictures
         if predictor.is_detector and not self.track:
             self.drawn_from = stages.confident
 
@@ -126,7 +126,8 @@ class Job:
         among = [e for _, each in self._results(stages, index) for e in each] if index else None
         pictures = self.predictor.serving.finish([e for _, each in done for e in each], among)
         for stem, picture in pictures.items() if self.draws else ():
-            outputs.write_png(os.path.join(self.out, f"{stem}.png"), png_bytes(picture))
+            self.pictures = os.path.join(self.out, f"{stem}.png")
+            outputs.write_png(self.pictures, png_bytes(picture))
         return done
 
     def _fault(self, message: str) -> None:

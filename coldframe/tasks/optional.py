@@ -19,7 +19,7 @@ from coldframe.tasks.serving import Serving
 
 class TaskPictures:
     picture_legend = ""
-    """How to read the pictures of `draw`, for the report."""
+    """How to read the pictures of `draw`, for the report and `validation.png`."""
 
     def draw(self, example: Example, prediction: Mapping[str, Any]) -> np.ndarray | None:
         """A uint8 picture of one decoded example and its prediction, both in NumPy.

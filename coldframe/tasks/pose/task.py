@@ -29,6 +29,7 @@ SAMPLING_SALT = 100
 
 class PoseEmbeddingTask(Task[PoseTaskConfig]):
     main_metric = "hit@1"
+    picture_legend = "each view with its distance from the first, in the embedding"
     higher_is_better = True
     directions: ClassVar = {f"hit@{rank}": "higher" for rank in RANKS}
     uses_classes = False

@@ -27,12 +27,13 @@ def test_one_name_in_two_folders_gives_two_results_and_only_the_pictures_asked_f
         (tmp_path / name).mkdir()
         (tmp_path / name / "p.json").write_text(json.dumps(poses.tolist()))
     for draws in (False, True, True):
-        entries = Job(model, str(tmp_path), draws=draws).run([str(tmp_path)], [])
+        entries = (job := Job(model, str(tmp_path), draws=draws)).run([str(tmp_path)], [])
         assert [entry["neighbours"][0]["pose_file"] for entry in entries] == [
             "b/p.json",
             "a/p.json",
         ]
         assert (tmp_path / "matches.png").exists() == draws
+        assert job.pictures == (str(tmp_path / "matches.png") if draws else None)
 
 
 def test_an_image_size_is_refused(run, tmp_path):
