@@ -218,9 +218,9 @@ def test_inspect_lists_every_fault_and_draws_the_sound_examples(tmp_path, capsys
     limit = "task.train_data.parser={max_num_instances: 2, targets: host}"
     assert main([*flags, f"--params_override=task.train_data.input_path={path},{limit}"]) == 2
     output = capsys.readouterr().out
-    assert "1 examples, 2 faults" in output
+    assert "1 example, 2 faults" in output
     assert ["cat", "1", "1", "3"] in [line.split() for line in output.splitlines()]
     assert "record 2 (2): a box coordinate" in output and "record 3 (3): the image cannot" in output
     assert f"clipped. The first are in:\n  {path}, record 1 (1)" in output
-    assert "would cut 1 objects in 1 images" in output and "33.3% of boxes fit no anchor" in output
+    assert "would cut 1 object in 1 image" in output and "33.3% of boxes fit no anchor" in output
     assert {p.name for p in tmp_path.glob("*.png")} == {"train_batch.png", "train_statistics.png"}
