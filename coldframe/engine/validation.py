@@ -17,6 +17,7 @@ from coldframe.engine.failures import out_of_memory
 from coldframe.engine.learner import Learner
 from coldframe.engine.train_step import counts_of
 from coldframe.evaluation.base import Scores
+from coldframe.evaluation.box_analysis import BEST_THRESHOLD
 from coldframe.evaluation.intervals import Draws, add_intervals
 from coldframe.ops.tuning import internals
 from coldframe.progress import progress
@@ -50,7 +51,7 @@ class Evaluation:
 
     def sheet(self) -> np.ndarray:
         """The `pictures`, above a line that says how to read them."""
-        lowest = self.scores.shown_from
+        lowest = self.scores.metrics.get(BEST_THRESHOLD)
         parts = "Predictions" + (f" from a score of {lowest:.3g}" if lowest else ""), self.legend
         return contact_sheet(self.pictures, key="; ".join(filter(None, parts)))
 
@@ -138,7 +139,8 @@ class ValidationPass:
                 result.examples += 1
         scores = evaluator.result() if evaluator else Scores({})
         if not is_bare and self._learner.cluster.is_chief:
-            shown = {SHOWN_FROM: scores.shown_from} if scores.shown_from else {}
+            lowest = scores.metrics.get(BEST_THRESHOLD)
+            shown = {SHOWN_FROM: lowest} if lowest else {}
             for _, _, example, one in sorted(spread, key=lambda ranked: -ranked[1]):
                 result.pictures += self._draw(example, {**one, **shown})
             for error, _, example, one in sorted(worst, reverse=True):

@@ -42,8 +42,6 @@ class Scores:
     advice: list[str] = field(default_factory=list)
     """What to try next, for the report. Each sentence states the figure that it rests on."""
     resampling: Resampling | None = field(default=None, compare=False, repr=False)
-    shown_from: float | None = None
-    """The lowest score of a prediction that is worth drawing, if it is known."""
 
 
 def example_key(example: Mapping[str, Any]) -> str:

@@ -65,7 +65,7 @@ def add_analysis(scores: Scores, images: Images, names: Mapping[int, str]) -> No
     best = int(np.where(np.append(score[1:] < score[:-1], True), f1, -1).argmax())
     row = [float(values[best]) for values in (score, f1, precision, recall)]
     if f1[best]:
-        scores.metrics[BEST_THRESHOLD] = scores.shown_from = row[0]
+        scores.metrics[BEST_THRESHOLD] = row[0]
     columns = ["threshold", "F1", "precision", "recall"]
     scores.details.append(Table("The score threshold with the best F1", columns, [row]))
     scores.details.append(_confusion(images, names, objects, float(score[best])))

@@ -154,8 +154,7 @@ def _named(
         )
         for value, own in shown.items()
     }
-    are_levels = all(isinstance(own, int) for own in shown.values())
-    if are_levels and None in keys.values() and list(listed) == list(range(len(shown))):
+    if _are_levels(shown) and None in keys.values() and list(listed) == list(range(len(shown))):
         source.notes.add(f"{file} has a name for each grey level, taken from dark to light.")
         return dict(zip(shown, listed.values(), strict=True))
     names = {value: listed[key] for value, key in keys.items() if key is not None}
@@ -193,6 +192,10 @@ def _ignored(
     return ignored
 
 
+def _are_levels(shown: dict[int, Value]) -> bool:
+    return all(isinstance(own, int) for own in shown.values())
+
+
 def _least_gap(values: Iterable[int]) -> int:
     return min(b - a for a, b in itertools.pairwise(values))
 
@@ -209,9 +212,10 @@ def _tell(
         return f"{shown[value]}{name} ({counts[value] / counts.total():.1%} of pixels)"
 
     kept = ", ".join(described(value) for value in shown if value not in ignored)
-    are_levels = all(isinstance(own, int) for own in shown.values())
-    file = "classes.txt, with a name for each value, lowest first"
-    hint = f" To name them, add {file if are_levels else 'class_dict.csv, with name,r,g,b'}."
+    file = "class_dict.csv, with name,r,g,b"
+    if _are_levels(shown):
+        file = "classes.txt, with a name for each value, lowest first"
+    hint = f" To name them, add {file}."
     source.notes.add(f"The classes found in the masks: {kept}.{'' if names else hint}")
     left = "; ".join(f"{described(value)}, {why}" for value, why in ignored.items())
     said = f"Ignored: {left}." if ignored else "No value is ignored."
